@@ -1,0 +1,19 @@
+"""The one way in which this package asks Numba to compile a function."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first call, keep the machine code on disk, and run without the interpreter lock."""
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def step(function: _Function) -> _Function:
+    """A part of a kernel that allocates nothing, so it can skip the reference counts on its arrays."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(_Function, numba.njit(error_model="numpy", **options)(function))

@@ -1,0 +1,140 @@
+"""What a search found, held as arrays. Python objects are made only as they are asked for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, repeat
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+import numpy as np
+
+from tidemine.arrays import Array, Codes, Floats, Ints, select_rows
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+_OBJECTS_AT_ONCE = 4096
+
+
+class Pattern(NamedTuple):
+    items: tuple[str, ...]
+    value: float
+    count: int  # type: ignore[assignment]
+    quantities: tuple[tuple[int, int], ...] | None = None
+    """For `ihuqi`, each item's lowest and highest quantity."""
+
+
+class Rule(NamedTuple):
+    antecedent: tuple[str, ...]
+    consequent: tuple[str, ...]
+    value: float
+    confidence: float
+    lift: float
+
+
+def _cut(values: list[Any], offsets: Ints) -> list[tuple[Any, ...]]:
+    flat = tuple(values)
+    return [flat[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rules:
+    """Association rules, by confidence. Rule r is row 2r (its antecedent) and row 2r + 1 of `codes`."""
+
+    items: list[str]
+    offsets: Ints
+    codes: Codes
+    values: Floats
+    confidences: Floats
+    lifts: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Rule]:
+        sides = _cut(np.array(self.items, object)[self.codes].tolist(), self.offsets)
+        numbers = self.values.tolist(), self.confidences.tolist(), self.lifts.tolist()
+        return map(Rule, sides[::2], sides[1::2], *numbers)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Patterns in order, and the window that they came from. Pattern p is row p of `codes`."""
+
+    algorithm: str
+    items: list[str]
+    """Item names in code point order; `codes` indexes them, and ascends within a pattern."""
+    offsets: Ints
+    codes: Codes
+    values: Floats
+    counts: Ints
+    quantities: Ints | None = None
+    """For `ihuqi`, a (low, high) row beside each of `codes`."""
+    rules: Rules | None = None
+    key: str | None = None
+    transactions: int = 0
+    total: float = 0.0
+    threshold: float | None = None
+    """The threshold in force. For `top_k`, the value of the last pattern, or None if there is none."""
+    cut_by: str | None = None
+    """The budget that cut the result: `max_patterns` or `max_seconds`."""
+    first_batch: int | None = None
+    last_batch: int | None = None
+    start_time: float | None = None
+    """The earliest time of a transaction in the window, in Unix seconds."""
+    end_time: float | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def complete(self) -> bool:
+        return self.cut_by is None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @overload
+    def __getitem__(self, rows: int) -> Pattern: ...
+    @overload
+    def __getitem__(self, rows: slice | Array) -> "Result": ...
+    def __getitem__(self, rows: int | slice | Array) -> "Pattern | Result":
+        if isinstance(rows, int | np.integer):
+            return next(iter(self[np.array([rows])]))
+        offsets, lines = select_rows(self.offsets, rows)
+        return replace(
+            self,
+            offsets=offsets,
+            codes=self.codes[lines],
+            values=np.ascontiguousarray(self.values[rows]),
+            counts=np.ascontiguousarray(self.counts[rows]),
+            quantities=None if self.quantities is None else self.quantities[lines],
+        )
+
+    def __iter__(self) -> Iterator[Pattern]:
+        names = np.array(self.items, object)
+        for start in range(0, len(self), _OBJECTS_AT_ONCE):
+            part = self[start : start + _OBJECTS_AT_ONCE]
+            ranges: Any = repeat(None)
+            if part.quantities is not None:
+                ranges = _cut(list(map(tuple, part.quantities.tolist())), part.offsets)
+            items = _cut(names[part.codes].tolist(), part.offsets)
+            fields = zip(items, part.values.tolist(), part.counts.tolist(), ranges, strict=False)
+            yield from map(tuple.__new__, repeat(Pattern), fields)
+
+    def __repr__(self) -> str:
+        cut = f", cut by {self.cut_by}" if self.cut_by else ""
+        return f"<Result: {len(self):,} {self.algorithm} patterns in {self.transactions:,} transactions{cut}>"
+
+    def _repr_html_(self) -> str:
+        from tidemine.notebook import to_html
+
+        return to_html(self)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        from tidemine.frames import to_pandas
+
+        return to_pandas(self)
+
+    def to_polars(self) -> "polars.DataFrame":
+        from tidemine.frames import to_polars
+
+        return to_polars(self)

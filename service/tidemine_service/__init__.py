@@ -1,0 +1,1 @@
+"""The streaming service and the command line."""
