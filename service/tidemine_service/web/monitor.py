@@ -1,0 +1,162 @@
+"""What the pipeline reports to. It feeds the metrics, the health checks and the live page."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from tidemine_service.logs import log
+from tidemine_service.web.history import Courses, Rate
+from tidemine_service.web.metrics import Metrics
+
+if TYPE_CHECKING:
+    from tidemine.result import Result
+    from tidemine.settings import Settings
+
+STUCK_SECONDS = 300
+_KEPT_REJECTIONS = 20
+_MESSAGE_LENGTH = 300
+_REJECTION_LOG_SECONDS = 10
+
+
+class State(StrEnum):
+    STARTING = "starting"
+    WAITING = "waiting_for_broker"
+    RESTORING = "restoring"
+    RUNNING = "running"
+    STANDBY = "standby"
+    MEMORY_LIMIT = "memory_limit"
+    STOPPING = "stopping"
+
+
+# A standby counts as ready, or a rolling update would wait for ever for the new instance.
+_READY = (State.RUNNING, State.STANDBY)
+_TROUBLED = (State.WAITING, State.MEMORY_LIMIT)
+
+
+class Monitor:
+    """Safe on any thread. What only Prometheus shows is reported straight to `metrics`."""
+
+    def __init__(self, name: str, miners: "Mapping[str, Settings]") -> None:
+        self.metrics = Metrics()
+        self.metrics.start_at_zero(list(miners))
+        self.state, self.detail = State.STARTING, ""
+        self._name, self._miners = name, dict(miners)
+        self._lock = threading.Lock()
+        self._courses = {miner: Courses() for miner in miners}
+        self._held = {miner: {"transactions": 0, "bytes": 0, "keys": 0} for miner in miners}
+        self._rate = Rate()
+        self._rejections: deque[dict[str, Any]] = deque(maxlen=_KEPT_REJECTIONS)
+        self._rejection_logged: dict[tuple[str, str], float] = {}
+        self._totals = {"events": 0, "rejected": 0, "lag": 0}
+        self._last_poll: float | None = None
+        self.metrics.ready.set_function(lambda: self.ready)
+        self._show_state()
+
+    @property
+    def ready(self) -> bool:
+        return self.state in _READY and not self.stuck
+
+    @property
+    def stuck(self) -> bool:
+        """The service claims to run, and has not polled for minutes. A restart is the cure."""
+        last_poll = self._last_poll
+        return self.state in _READY and last_poll is not None and time.monotonic() - last_poll > STUCK_SECONDS
+
+    def enter(self, state: State, detail: str = "") -> None:
+        """Say what the instance is doing, and why. Only a change is logged, so repeating is cheap."""
+        if (state, detail) != (self.state, self.detail):
+            self.state, self.detail = state, detail
+            self._last_poll = None
+            self._show_state()
+            (log.warning if state in _TROUBLED else log.info)("state", state=state.value, detail=detail)
+
+    def _show_state(self) -> None:
+        for state in State:
+            self.metrics.state.labels(state.value).set(state is self.state)
+
+    @contextmanager
+    def polling(self) -> Iterator[None]:
+        """Wrap each poll, to time the gaps between polls and to show that the loop is alive."""
+        if (last_poll := self._last_poll) is not None:
+            self.metrics.poll_gap.observe(time.monotonic() - last_poll)
+        try:
+            yield
+        finally:
+            self._last_poll = time.monotonic()
+
+    def consumed(self, events: int) -> None:
+        self.metrics.events.inc(events)
+        with self._lock:
+            self._totals["events"] += events
+            self._rate.add(events)
+
+    def lagging(self, offsets: int) -> None:
+        self.metrics.lag.set(offsets)
+        self._totals["lag"] = offsets
+
+    def rejected(self, reason: str, message: str, miner: str = "", place: str = "") -> None:
+        """One dead letter. `reason` is a word from a fixed set; a flood of one reason logs few lines."""
+        self.metrics.rejected.labels(miner, reason).inc()
+        if reason == "late" and miner:
+            self.metrics.late.labels(miner).inc()
+        now = time.time()
+        facts: dict[str, Any] = {
+            "reason": reason,
+            "message": message[:_MESSAGE_LENGTH],
+            "miner": miner,
+            "place": place,
+        }
+        with self._lock:
+            self._totals["rejected"] += 1
+            self._rejections.appendleft({"time": now, **facts})
+            if now - self._rejection_logged.get((miner, reason), 0) < _REJECTION_LOG_SECONDS:
+                return
+            self._rejection_logged[miner, reason] = now
+        log.warning("rejected", **facts)
+
+    def holding(self, miner: str, transactions: int, nbytes: int, keys: int) -> None:
+        """What all of a miner's windows on this instance hold now."""
+        self.metrics.transactions.labels(miner).set(transactions)
+        self.metrics.bytes.labels(miner).set(nbytes)
+        self.metrics.keys.labels(miner).set(keys)
+        self._held[miner] = {"transactions": transactions, "bytes": nbytes, "keys": keys}
+
+    def published(self, miner: str, trigger: str, result: "Result", seconds: float) -> None:
+        """A result, and how long its search took. The page leaves out answers to requests."""
+        self.metrics.mining.labels(miner).observe(seconds)
+        self.metrics.results.labels(miner, trigger).inc()
+        self.metrics.patterns.labels(miner).inc(len(result))
+        if result.cut_by:
+            self.metrics.cut.labels(miner, result.cut_by).inc()
+        if trigger == "request":
+            return
+        least = self._miners[miner].query.min_value
+        if result.algorithm == "sum" and least is not None:
+            has_risen = result.threshold is not None and result.threshold > least
+            self.metrics.threshold_passed.labels(miner).set(has_risen and result.complete and not len(result))
+        with self._lock:
+            self._courses[miner].add(result, seconds)
+
+    def view(self) -> dict[str, Any]:
+        """All that the live page shows."""
+        with self._lock:
+            miners = [
+                {"name": name, "algorithm": settings.algorithm, "per_key": settings.per_key}
+                | self._held[name]
+                | {"windows": self._courses[name].view()}
+                for name, settings in self._miners.items()
+            ]
+            return self._totals | {
+                "name": self._name,
+                "time": time.time(),
+                "state": self.state.value,
+                "detail": self.detail,
+                "ready": self.ready,
+                "rate": self._rate.view(),
+                "rejections": list(self._rejections),
+                "miners": miners,
+            }
