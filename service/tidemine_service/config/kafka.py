@@ -1,0 +1,91 @@
+"""The `[kafka]` table: where the cluster is, and how to prove to each other who we are."""
+
+import re
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+
+_SERVER = re.compile(r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(:(?P<port>[0-9]{1,5}))?")
+
+
+class KafkaConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    bootstrap_servers: str = Field("127.0.0.1:9092", description="Brokers as host:port, with commas between.")
+    timeout_seconds: float = Field(
+        10, ge=0.1, le=300, description="How long one attempt to reach the cluster may take."
+    )
+    max_message_bytes: int = Field(
+        1_000_000,
+        ge=100_000,
+        le=32_000_000,
+        description="The largest message to publish. Larger results go in parts.",
+    )
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
+        "PLAINTEXT", description="Whether to use TLS (`SSL`), a password (`SASL_`), or both."
+    )
+    ssl_cafile: Path | None = Field(
+        None, description="PEM certificates to trust, in place of the system's own."
+    )
+    ssl_certfile: Path | None = Field(None, description="This client's PEM certificate, for mutual TLS.")
+    ssl_keyfile: Path | None = Field(None, description="Its private key, unless `ssl_certfile` holds it.")
+    ssl_password: SecretStr | None = Field(None, description="The private key's password.")
+    ssl_password_file: Path | None = Field(None, description="A file that holds `ssl_password`.")
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = Field(
+        None, description="How the password is checked."
+    )
+    sasl_username: str | None = Field(None, description="The user's name.")
+    sasl_password: SecretStr | None = Field(None, description="The user's password.")
+    sasl_password_file: Path | None = Field(None, description="A file that holds `sasl_password`.")
+
+    @field_validator("bootstrap_servers", mode="before")
+    @classmethod
+    def _check_servers(cls, stated: object) -> str:
+        servers = stated if isinstance(stated, list) else str(stated).split(",")
+        matches = [_SERVER.fullmatch(str(server).strip()) for server in servers]
+        if not matches or not all(match and 0 < int(match["port"] or 9092) < 65536 for match in matches):
+            # The text is not repeated, since people put passwords in URLs.
+            raise ValueError('must be host:port, with commas between several, as in "a:9092,b:9092"')
+        return ",".join(match[0] for match in matches if match)
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        stated = [name for name, value in self if value is not None]
+        # Ignoring these would connect with less protection than their writer expects.
+        for prefix, in_use, protocols in (
+            ("ssl_", self.uses_tls, '"SSL" or "SASL_SSL"'),
+            ("sasl_", self.uses_sasl, '"SASL_SSL" or "SASL_PLAINTEXT"'),
+        ):
+            if not in_use and (unused := [name for name in stated if name.startswith(prefix)]):
+                raise ValueError(f"{unused[0]} needs security_protocol = {protocols}")
+        for secret in ("ssl_password", "sasl_password"):
+            if secret in stated and f"{secret}_file" in stated:
+                raise ValueError(f"{secret} and {secret}_file cannot be used together: keep one")
+        if self.ssl_keyfile and not self.ssl_certfile:
+            raise ValueError("ssl_keyfile needs ssl_certfile")
+        password = self.sasl_password or self.sasl_password_file
+        if self.uses_sasl and not (self.sasl_mechanism and self.sasl_username and password):
+            raise ValueError(
+                f"{self.security_protocol} needs sasl_mechanism, sasl_username, "
+                "and sasl_password or sasl_password_file"
+            )
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+    @property
+    def uses_sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+    @property
+    def max_batch_bytes(self) -> int:
+        """The largest message with Kafka's framing around it: what a topic must accept."""
+        return self.max_message_bytes + 4096
+
+    def relative_to(self, folder: Path) -> Self:
+        """The same settings, with relative paths starting from `folder`."""
+        paths = {name: folder / value.expanduser() for name, value in self if isinstance(value, Path)}
+        return self.model_copy(update=paths)
