@@ -1,0 +1,258 @@
+"""A brute-force miner, written from the definitions alone. It shares no code with the product.
+
+It takes events as dicts, lists every subset of every transaction, and computes without rounding.
+"""
+
+import decimal
+import math
+from collections import defaultdict
+from decimal import Decimal
+from fractions import Fraction
+from itertools import combinations, product
+from typing import NamedTuple
+
+_EXACT = decimal.Context(prec=2000, traps=[decimal.Inexact])
+_TEN_DIGITS = decimal.Context(prec=10)
+LEAST_WEIGHT = Decimal("1e-6")
+
+
+class Holding(NamedTuple):
+    """An item in a transaction: its utility, or its probability for uds-fim, and its whole quantity."""
+
+    value: Decimal
+    quantity: int
+
+
+class Transaction(NamedTuple):
+    holdings: dict[str, Holding]
+    is_pure_return: bool
+    event: dict
+
+
+class Pattern(NamedTuple):
+    items: tuple[str, ...]
+    value: Fraction
+    count: int
+    quantities: tuple[tuple[int, int], ...] | None = None
+
+
+class Rule(NamedTuple):
+    antecedent: tuple[str, ...]
+    consequent: tuple[str, ...]
+    value: Fraction
+    confidence: Fraction
+    lift: Fraction
+
+
+def as_written(number):
+    return Decimal(str(number))
+
+
+def ten_digits(value):
+    return Fraction(_TEN_DIGITS.divide(Decimal(value.numerator), Decimal(value.denominator)))
+
+
+def order(pattern):
+    return -pattern.value, len(pattern.items), pattern.items, pattern.quantities
+
+
+class Window:
+    """One key's batches, by number, and what their transactions add up to."""
+
+    def __init__(self, settings):
+        self.settings = settings
+        self.algorithm = settings["algorithm"]
+        self.decay = as_written(settings.get("decay", 1))
+        self.is_rounded = self.algorithm == "uds-fim" or self.decay < 1
+        self.batches = {}
+        self.newest = 0
+        self.rise = Fraction(0)
+
+    def weight(self, number):
+        return _EXACT.power(self.decay, self.newest - number)
+
+    def reaches(self, number):
+        most = self.settings.get("window_batches") or math.inf
+        return self.newest - number < most and self.weight(number) >= LEAST_WEIGHT
+
+    def start_batch(self, number):
+        if self.algorithm == "sum" and self.decay == 1 and not self.settings.get("window_batches"):
+            singles = self.patterns(max_length=1)
+            self.rise += min((pattern.value for pattern in singles if pattern.value > 0), default=0)
+        self.newest = number
+        self.batches = {number: batch for number, batch in self.batches.items() if self.reaches(number)}
+
+    @property
+    def rows(self):
+        """Each transaction with its weight, oldest batch first."""
+        weights = {number: self.weight(number) for number in sorted(self.batches)}
+        return [(weights[number], one) for number in weights for one in self.batches[number]]
+
+    @property
+    def total(self):
+        with decimal.localcontext(_EXACT):
+            if self.algorithm == "uds-fim":
+                return Fraction(sum(weight for weight, one in self.rows if not one.is_pure_return))
+            values = (weight * held.value for weight, one in self.rows for held in one.holdings.values())
+            return Fraction(sum(value for value in values if value > 0))
+
+    def patterns(self, max_length=None, qrc=3):
+        """Every pattern that some transaction holds, with its exact value."""
+        combine = math.prod if self.algorithm == "uds-fim" else sum
+        holders = defaultdict(list)
+        with decimal.localcontext(_EXACT):
+            for weight, transaction in self.rows:
+                held = sorted(transaction.holdings.items())
+                for length in range(1, min(len(held), max_length or len(held)) + 1):
+                    for chosen in combinations(held, length):
+                        items, holdings = zip(*chosen, strict=True)
+                        values, quantities = zip(*holdings, strict=True)
+                        holders[items].append((weight * combine(values), quantities))
+            if self.algorithm == "ihuqi":
+                return [pattern for items in holders for pattern in _tight(items, holders[items], qrc)]
+            return [self._plain(items, holders[items]) for items in holders]
+
+    def _plain(self, items, holders):
+        value = Fraction(sum(value for value, _ in holders))
+        return Pattern(items, value / len(items) if self.algorithm == "shau" else value, len(holders))
+
+    def eligible(self, reinduction):
+        return {item for _, transaction in self.rows[-reinduction:] for item in transaction.holdings}
+
+    def threshold(self, query):
+        """The exact threshold in force, or None for top_k."""
+        if "min_ratio" in query:
+            return Fraction(as_written(query["min_ratio"])) * self.total
+        if "min_value" in query:
+            rise = self.rise if query.get("raise_threshold", True) else 0
+            return Fraction(as_written(query["min_value"])) + rise
+        return None
+
+    def select(self, patterns, threshold, query):
+        """The patterns that the query asks for, in order, before `max_patterns` cuts them."""
+        eligible = self.eligible(query.get("reinduction", 10_000)) if self.algorithm == "sum" else None
+        chosen = [
+            pattern
+            for pattern in patterns
+            if pattern.count >= query.get("min_count", 1)
+            and query.get("min_length", 1) <= len(pattern.items) <= query.get("max_length", math.inf)
+            and set(query.get("containing", ())) <= set(pattern.items)
+            and (eligible is None or eligible >= set(pattern.items))
+            and pattern.value > 0
+            and (threshold is None or pattern.value >= threshold)
+        ]
+        if query.get("combine") == "min":
+            chosen = _narrowest(chosen)
+        chosen.sort(key=order)
+        return chosen[: query.get("top_k", 100)] if threshold is None else chosen
+
+    def rules(self, chosen, patterns):
+        """Every split of each chosen pattern, whatever its confidence."""
+        value = {pattern.items: pattern.value for pattern in patterns}
+        total = self.total
+        for pattern in chosen:
+            for length in range(1, len(pattern.items)):
+                for antecedent in combinations(pattern.items, length):
+                    consequent = tuple(item for item in pattern.items if item not in antecedent)
+                    confidence = value[pattern.items] / value[antecedent]
+                    lift = confidence / (value[consequent] / total)
+                    yield Rule(antecedent, consequent, value[pattern.items], confidence, lift)
+
+
+def _tight(items, holders, qrc):
+    """The patterns over `items` whose ranges have both ends among the transactions that hold them."""
+    seen = [set(column) for column in zip(*(quantities for _, quantities in holders), strict=True)]
+    choices = [[(low, high) for low in ends for high in ends if 0 <= high - low < qrc] for ends in seen]
+    for ranges in product(*choices):
+        inside = [
+            (value, quantities)
+            for value, quantities in holders
+            if all(low <= quantity <= high for quantity, (low, high) in zip(quantities, ranges, strict=True))
+        ]
+        columns = zip(*(quantities for _, quantities in inside), strict=True)
+        if tuple((min(column), max(column)) for column in columns) == ranges:
+            yield Pattern(items, Fraction(sum(value for value, _ in inside)), len(inside), ranges)
+
+
+def _narrowest(patterns):
+    ranges_of = defaultdict(list)
+    for pattern in patterns:
+        ranges_of[pattern.items].append(pattern.quantities)
+
+    def lies_inside(inner, outer):
+        pairs = zip(inner, outer, strict=True)
+        return inner != outer and all(wide[0] <= narrow[0] and narrow[1] <= wide[1] for narrow, wide in pairs)
+
+    return [p for p in patterns if not any(lies_inside(other, p.quantities) for other in ranges_of[p.items])]
+
+
+class Oracle:
+    """A miner: it puts events into windows, one for each key if `per_key` is set."""
+
+    def __init__(self, algorithm, **settings):
+        self.settings = {"algorithm": algorithm, **settings}
+        self.windows = defaultdict(lambda: Window(self.settings))
+        self.clock_batch = None
+        self.late = 0
+        self.duplicates = 0
+
+    def extend(self, events):
+        for event in events:
+            self.add(event)
+        return self
+
+    def add(self, event):
+        window = self.windows[event.get("key") if self.settings.get("per_key") else None]
+        if "id" in event and any(one.event == event for batch in window.batches.values() for one in batch):
+            self.duplicates += 1
+            return
+        by_time = "batch_seconds" in self.settings
+        number = self._batch_by_time(window, event) if by_time else self._batch_by_count(window)
+        if window.reaches(number):
+            window.batches.setdefault(number, []).append(self._transaction(event))
+        else:
+            self.late += 1
+
+    def _batch_by_count(self, window):
+        if len(window.batches.get(window.newest, ())) == self.settings.get("batch_size", 1000):
+            window.start_batch(window.newest + 1)
+        return window.newest
+
+    def _batch_by_time(self, window, event):
+        number = math.floor(as_written(event["timestamp"]) / as_written(self.settings["batch_seconds"]))
+        if self.clock_batch is None or number > self.clock_batch:
+            self.clock_batch = number
+            for each in self.windows.values():
+                each.start_batch(number)
+        window.newest = self.clock_batch
+        return number
+
+    def _transaction(self, event):
+        lines_of = defaultdict(list)
+        for line in event["items"]:
+            line = line if isinstance(line, dict) else {"item": line}
+            if str(line["item"]) not in self.settings.get("exclude_items", ()):
+                lines_of[str(line["item"])].append(line)
+        holdings, quantities = {}, []
+        for item, lines in lines_of.items():
+            quantity = sum(as_written(line.get("quantity", 1)) for line in lines)
+            probability = max(as_written(line.get("probability", 1)) for line in lines)
+            quantities.append(quantity)
+            if self.settings["algorithm"] == "uds-fim":
+                value, is_present = probability, quantity > 0
+            else:
+                value = sum(self._utility(item, line) for line in lines)
+                is_present = quantity != 0 or value != 0
+            if is_present and probability > 0:
+                holdings[item] = Holding(value, math.ceil(abs(quantity)))
+        return Transaction(holdings, bool(quantities) and max(quantities) <= 0, event)
+
+    def _utility(self, item, line):
+        if "amount" in line:
+            utility = as_written(line["amount"])
+        else:
+            listed = self.settings.get("prices", {}).get(item, self.settings.get("default_price"))
+            utility = _EXACT.multiply(
+                as_written(line.get("quantity", 1)), as_written(line.get("price", listed))
+            )
+        return utility.quantize(Decimal("0.0001"), decimal.ROUND_HALF_EVEN)
