@@ -61,7 +61,7 @@ def class_path() -> str:
     jars = cache / f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
     if not shutil.which("java") or not (jars.is_dir() or shutil.which("mvn")):
         raise BrokerUnavailableError(
-            "a Kafka broker needs Java 17 or later and Maven (Debian: apt-get install default-jre-headless maven)"
+            "a Kafka broker needs Java 17 or later and Maven (on Debian: default-jre-headless and maven)"
         )
     if not jars.is_dir():
         cache.mkdir(parents=True, exist_ok=True)

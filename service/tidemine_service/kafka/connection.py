@@ -107,7 +107,7 @@ def _probe(server: str, context: ssl.SSLContext | None) -> str:
             if context:
                 context.wrap_socket(connection, server_hostname=host).close()
     except ssl.SSLCertVerificationError as error:
-        return f"its certificate is not trusted ({error.verify_message}); check kafka.ssl_cafile and the host name"
+        return f"its certificate is not trusted ({error.verify_message}); check kafka.ssl_cafile"
     except ssl.SSLError as error:
         return (
             f"the TLS handshake failed ({error.reason}); check kafka.security_protocol and kafka.ssl_certfile"

@@ -1,0 +1,21 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY pyproject.toml constraints.txt README.md ./
+COPY algorithms algorithms
+COPY service service
+RUN python -m venv /opt/tidemine && /opt/tidemine/bin/pip install --no-cache-dir -c constraints.txt .
+
+FROM python:3.11-slim
+COPY --from=build /opt/tidemine /opt/tidemine
+# Numba uses only a cache that it could write to, and /opt/tidemine belongs to root.
+ENV PATH=/opt/tidemine/bin:$PATH NUMBA_CACHE_DIR=/home/tidemine/kernels
+RUN useradd --uid 10001 --create-home tidemine
+USER 10001
+WORKDIR /home/tidemine
+RUN python -m tidemine.warm_up
+
+ENV TIDEMINE_HTTP__HOST=0.0.0.0
+EXPOSE 9464
+HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/healthz')"]
+ENTRYPOINT ["tidemine"]
+CMD ["run", "-c", "/etc/tidemine/tidemine.toml"]

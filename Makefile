@@ -1,0 +1,69 @@
+PYTHON ?= python3
+KAFKA_PORT ?= 9092
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+LIBRARY := $(shell find algorithms -name '*.py')
+
+.PHONY: help install demo test lint format bench broker schemas wheel-check constraints clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+
+install: .venv/.compiled ## Make .venv, with .venv/bin/tidemine and its kernels compiled
+
+demo: install ## Mine a generated store stream, with no broker
+	$(BIN)/tidemine demo $(ARGS)
+
+test: install .venv/.dev ## Run the tests; those that need Kafka start a broker
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/.dev ## Check style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: .venv/.dev ## Fix what can be fixed by machine
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: install .venv/.bench ## Measure against other miners; ARGS=--help lists the options
+	$(BIN)/python -m benchmarks $(ARGS)
+
+broker: ## Run a throw-away Kafka on 127.0.0.1:KAFKA_PORT (needs Java 17 and Maven)
+	@KAFKA_PORT=$(KAFKA_PORT) exec $(PYTHON) -m devtools.broker
+
+schemas: .venv/.installed ## Write docs/schemas from the message models
+	$(BIN)/python -m devtools.schemas
+
+wheel-check: .venv/.dev ## Install a wheel and a git URL outside the checkout, and run them
+	$(BIN)/python -m pytest devtools/check_packages.py
+
+constraints: ## Pin the versions that .venv holds
+	$(BIN)/python -m pip list --format=freeze --exclude tidemine --exclude pip --exclude setuptools > constraints.txt
+
+clean: ## Delete .venv and every cache
+	rm -rf .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache build dist
+	find . -name __pycache__ -prune -exec rm -rf {} +
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tidemine needs Python 3.11 or later; name one with PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	$(INSTALL) -e '.[dev,distributed,plot]'
+	@touch $@
+
+.venv/.bench: .venv/.installed
+	$(INSTALL) -e '.[bench,distributed]'
+	@touch $@
+
+# Numba notices a change in a kernel's own file, but not in the kernels that it calls.
+.venv/.compiled: .venv/.installed $(LIBRARY)
+	@echo "Compiling the mining kernels. This happens once."
+	@find algorithms -name '*.nb[ic]' -delete
+	$(BIN)/python -m tidemine.warm_up
+	@touch $@
