@@ -1,0 +1,90 @@
+"""A `[miners.NAME]` table: the library's settings, and when the service publishes results."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
+
+from tidemine.settings import SETTINGS, Settings
+
+_LEAST_MARGIN = 3600.0
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_a_switch)]
+Number = Annotated[float, BeforeValidator(_not_a_switch)]
+# The environment holds only text, so the models convert. `Settings` does all the checking.
+_TYPES: dict[type, Any] = {int: Whole, float: Number, tuple: list[str | int], dict: Any}
+
+if TYPE_CHECKING:
+    _Stated = Table
+else:
+    _Stated = create_model(
+        "StatedSettings",
+        __base__=Table,
+        **{
+            name: (
+                _TYPES.get(setting.metadata["kind"], setting.metadata["kind"]) | None,
+                Field(... if name == "algorithm" else None, description=setting.metadata["help"]),
+            )
+            for name, setting in SETTINGS.items()
+        },
+    )
+
+
+class MinerConfig(_Stated):
+    every_seconds: Number = Field(
+        10, ge=0, description="Publish a changed window's result this often; 0 turns the timer off."
+    )
+    every_batch: bool = Field(False, description="Publish a result for every full batch.")
+    future_seconds: Number | None = Field(
+        None,
+        gt=0,
+        description="How far a lone event may be ahead of the clock: an hour, or two batches if that is more.",
+    )
+
+    _settings: Settings = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _make_settings(self, info: ValidationInfo) -> Self:
+        stated = {name: getattr(self, name) for name in SETTINGS}
+        if isinstance(stated["prices"], str):
+            from tidemine.files import read_prices
+
+            folder = (info.context or {}).get("folder", Path())
+            stated["prices"] = read_prices(folder / Path(stated["prices"]).expanduser())
+        self._settings = Settings.of(**stated)
+        if stated["window_batches"] is None and self._settings.decay == 1:
+            raise ValueError(
+                "state window_batches, or a decay below 1, so that the window does not grow without bound. "
+                "window_batches = 0 keeps everything"
+            )
+        if self.future_seconds is not None and self._settings.batch_seconds is None:
+            raise ValueError("future_seconds applies only to batches by time: leave it out, or set batch_seconds")
+        return self
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
+    def future_margin(self) -> float:
+        return self.future_seconds or max(_LEAST_MARGIN, 2 * (self.settings.batch_seconds or 0))

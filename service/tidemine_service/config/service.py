@@ -1,0 +1,90 @@
+"""The whole configuration, and the names of the topics that follow from it."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tidemine_service.config.kafka import KafkaConfig
+from tidemine_service.config.miner import MinerConfig, Number, Table, Whole
+
+_LONGEST_TOPIC = 249
+
+
+def _topic_part(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9._-]*", name):
+        raise ValueError("goes into a topic's name, so it may hold only letters, digits, '.', '_' and '-'")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_topic_part)]
+
+
+class HttpConfig(Table):
+    host: str = Field("127.0.0.1", description="The address of `/metrics`, the health checks and the page.")
+    port: Whole = Field(9464, ge=0, le=65535, description="Their port; 0 takes a free one.")
+
+
+class LimitsConfig(Table):
+    window_megabytes: Number = Field(
+        2048, gt=0, description="Stop consuming while all of an instance's windows hold more than this."
+    )
+    requests_per_second: Whole = Field(1000, ge=1, description="Refuse requests sent faster than this.")
+    waiting_requests: Whole = Field(1000, ge=1, description="Refuse requests while this many are unanswered.")
+
+
+class Config(Table):
+    name: Name = Field("tidemine", description="The consumer group, and the prefix of the service's topics.")
+    input: Name = Field("transactions", description="The topic of events.")
+    input_partitions: Whole = Field(1, ge=1, le=10_000, description="Used only if `input` has to be created.")
+    checkpoint_seconds: Number = Field(
+        1, ge=0.01, le=3600, description="How often to store what is new, and publish dead letters."
+    )
+    session_seconds: Number = Field(
+        10, ge=1, le=300, description="How long an instance may be silent before another takes over."
+    )
+    dask_scheduler: str | None = Field(None, description="Run searches on the Dask cluster at this address.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="What to log.")
+    kafka: KafkaConfig = Field(default_factory=KafkaConfig)
+    http: HttpConfig = Field(default_factory=HttpConfig)
+    limits: LimitsConfig = Field(default_factory=LimitsConfig)
+    miners: dict[Name, MinerConfig] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        if not self.miners:
+            raise ValueError('there is no miner: add a table such as [miners.baskets], with algorithm = "shau"')
+        own = [self.requests_topic, self.dead_letters_topic, self.state_topic, self.key_state_topic]
+        own += map(self.patterns_topic, self.miners)
+        if self.input in own:
+            raise ValueError(f"input cannot be {self.input}, which is one of the service's own topics")
+        if len(longest := max(*own, self.input, key=len)) > _LONGEST_TOPIC:
+            raise ValueError(f"the topic {longest} is longer than Kafka's {_LONGEST_TOPIC} characters")
+        return self
+
+    @property
+    def requests_topic(self) -> str:
+        return f"{self.name}.requests"
+
+    @property
+    def dead_letters_topic(self) -> str:
+        return f"{self.name}.dead-letters"
+
+    @property
+    def state_topic(self) -> str:
+        return f"{self.name}.state"
+
+    @property
+    def key_state_topic(self) -> str:
+        return f"{self.name}.state-by-key"
+
+    def patterns_topic(self, miner: str) -> str:
+        return f"{self.name}.patterns.{miner}"
+
+    @property
+    def per_key_miners(self) -> list[str]:
+        return [name for name, miner in self.miners.items() if miner.settings.per_key]
+
+    @property
+    def global_miners(self) -> list[str]:
+        return [name for name, miner in self.miners.items() if not miner.settings.per_key]
