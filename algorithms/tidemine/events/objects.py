@@ -1,0 +1,88 @@
+"""The forms in which the library takes transactions: plain Python objects."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tidemine.errors import InputError
+from tidemine.events.columns import time_of, to_columns
+from tidemine.events.decode import explain
+from tidemine.events.encode import to_events
+from tidemine.events.schema import EventMapping, shape_of
+from tidemine.transactions import Transactions
+
+_SHAPE = shape_of(EventMapping(key="key"))
+_TUPLE_FIELDS = ("item", "quantity", "price")
+_FORMS = 'a list of items, a dict like {"bread": 2}, or an event like {"items": [...]}'
+
+
+def to_transactions(transactions: Iterable[Any]) -> Transactions:
+    """Check transactions and put them in columns. Each may be:
+
+    - a dict of item to quantity, `{"bread": 2}`;
+    - a list, tuple or set of items, of lines as dicts, or of (item, quantity, price) tuples;
+    - an event, `{"items": [...], "timestamp": ..., "key": ..., "id": ...}`.
+    """
+    if isinstance(transactions, str | bytes | Mapping) or not isinstance(transactions, Iterable):
+        raise InputError(
+            f"expected many transactions, not one {type(transactions).__name__}: "
+            "use add for a single transaction, and tidemine.read for a file"
+        )
+    events, times = [], []
+    for position, transaction in enumerate(transactions):
+        try:
+            event = _checked(_as_event(transaction))
+            times.append(time_of(event, _SHAPE))
+        except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
+            raise InputError(f"transaction {position + 1}: {explain(error)[1]}") from None
+        events.append(event)
+    return to_columns(events, times, _SHAPE, None)
+
+
+def _as_event(transaction: Any) -> Any:
+    if type(transaction) is list:
+        return {"items": transaction}
+    if type(transaction) is dict or isinstance(transaction, Mapping):
+        if isinstance(transaction.get("items"), list | tuple | set | frozenset | dict | np.ndarray):
+            return transaction
+        return {"items": _quantity_lines(transaction)}
+    if isinstance(transaction, Transactions) and len(transaction) == 1:
+        return msgspec.to_builtins(next(iter(to_events(transaction, with_keys=True))))
+    if isinstance(transaction, str | bytes) or not isinstance(transaction, Iterable):
+        raise ValueError(f"expected {_FORMS}, not {transaction!r:.80}")
+    return {"items": list(transaction)}
+
+
+def _quantity_lines(quantities: Mapping[Any, Any]) -> list[dict[str, Any]]:
+    return [{"item": item, "quantity": quantity} for item, quantity in quantities.items()]
+
+
+def _checked(event: Any) -> Any:
+    try:
+        return msgspec.convert(event, _SHAPE.event, strict=False)
+    except msgspec.ValidationError:
+        return msgspec.convert(_plain(event), _SHAPE.event, strict=False)
+
+
+def _plain(event: Mapping[str, Any]) -> Any:
+    """The event with tuples, times and NumPy's values in their JSON forms. Few events need this."""
+    lines = _quantity_lines(event["items"]) if isinstance(event["items"], dict) else event["items"]
+    lines = [
+        dict(zip(_TUPLE_FIELDS, line, strict=False)) if isinstance(line, tuple) and len(line) <= 3 else line
+        for line in lines
+    ]
+    known = {name: event.get(name) for name in ("id", "timestamp", "key")}
+    return msgspec.to_builtins(known | {"items": lines}, enc_hook=_builtin)
+
+
+def _builtin(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, np.datetime64):
+        return str(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"a transaction cannot hold {value!r:.80}")

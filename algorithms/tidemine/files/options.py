@@ -1,0 +1,77 @@
+"""How to read a file, where the file itself leaves a doubt. The flags are made from these fields."""
+
+import codecs
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from tidemine.errors import SettingError
+
+Report = Callable[[str], None]
+"""Takes a remark on how a file was read, such as the columns chosen."""
+
+
+def _option(kind: type, text: str, **rules: Any) -> Any:
+    return field(default=None, metadata={"kind": kind, "help": text, **rules})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """A column that is None is recognised by its name; one that is "" is not used."""
+
+    format: str | None = _option(
+        str, "The file's form, if it is in doubt.", choices=("events", "table", "spmf", "baskets")
+    )
+    id_column: tuple[str, ...] | None = _option(tuple, "The column that says which rows are one transaction.")
+    item_column: str | None = _option(str, "The column of items.")
+    quantity_column: str | None = _option(str, "The column of quantities.")
+    price_column: str | None = _option(str, "The column of unit prices.")
+    amount_column: str | None = _option(str, "The column of line totals.")
+    probability_column: str | None = _option(str, "The column of probabilities.")
+    time_column: tuple[str, ...] | None = _option(
+        tuple, "The column of times, or of dates and then of times."
+    )
+    key_column: str | None = _option(str, "The column of keys, such as stores.")
+    label_column: str | None = _option(str, "The column that describes items to people.")
+    sheet: str | None = _option(str, "The workbook's sheet.")
+    decimal: str | None = _option(str, "The decimal mark, if it is in doubt.", choices=("point", "comma"))
+    date_order: str | None = _option(
+        str, "The order in dates like 01/02/03, if it is in doubt.", choices=("dmy", "mdy", "ymd")
+    )
+    encoding: str | None = _option(str, "The text's encoding, such as cp1252 or utf-16, if it is not UTF-8.")
+
+    @classmethod
+    def of(cls, **stated: Any) -> "ReadOptions":
+        return cls(**{name: _checked(name, value) for name, value in stated.items()})
+
+    def column(self, role: str) -> tuple[str, ...] | None:
+        """The columns named for a role: None if the user left it open, none if they ruled it out."""
+        named = getattr(self, f"{role}_column")
+        return None if named is None else tuple(filter(None, [named] if isinstance(named, str) else named))
+
+    @property
+    def names_columns(self) -> bool:
+        return any(getattr(self, name) is not None for name in READ_OPTIONS if name.endswith("_column"))
+
+
+READ_OPTIONS = {option.name: option for option in fields(ReadOptions)}
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name not in READ_OPTIONS:
+        nearest = difflib.get_close_matches(name, READ_OPTIONS, n=1)
+        raise SettingError(f"unknown option {name!r}" + (f"; did you mean {nearest[0]}?" if nearest else ""))
+    if value is None:
+        return None
+    rules = READ_OPTIONS[name].metadata
+    if "choices" in rules and value not in rules["choices"]:
+        raise SettingError(f"{name} must be one of {', '.join(rules['choices'])}, not {value!r}")
+    if name == "encoding":
+        try:
+            codecs.decode(b"", value) + ""
+        except (LookupError, TypeError, ValueError):
+            raise SettingError(f"unknown encoding {value!r}: try utf-8, cp1252 or utf-16") from None
+    if rules["kind"] is tuple:
+        return tuple(map(str, value)) if isinstance(value, list | tuple) else (str(value),)
+    return str(value)

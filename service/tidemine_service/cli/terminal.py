@@ -1,0 +1,18 @@
+"""Exit statuses, and text that is safe to put on a terminal."""
+
+import sys
+
+DONE, FAILED, BAD_INPUT, CUT, INTERRUPTED = 0, 1, 2, 3, 130
+
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS}
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer the terminal."""
+    return text.translate(_ESCAPES)
+
+
+def say(message: str) -> None:
+    """Tell the user something on standard error, which leaves standard output to results."""
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
