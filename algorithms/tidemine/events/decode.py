@@ -11,7 +11,8 @@ import numpy as np
 from tidemine.arrays import offsets_of
 from tidemine.errors import Refusal
 from tidemine.events.columns import time_of, to_columns
-from tidemine.events.schema import MAX_DEPTH, MAX_EVENT_BYTES, EventMapping, shape_of
+from tidemine.events.schema import EventMapping, shape_of
+from tidemine.limits import MAX_DEPTH, MAX_EVENT_BYTES
 from tidemine.transactions import Transactions
 
 REASONS = ("not_json", "schema", "limit")
@@ -27,7 +28,7 @@ def decode_events(
     shape = shape_of(mapping or _STANDARD)
     decode = _decoder(shape.event)
     bodies = [message or b"" for message in messages]
-    refusals = _past_limits(bodies)
+    refusals = past_limits(bodies)
     for position in refusals:
         bodies[position] = b""
     events, times = [], []
@@ -65,7 +66,7 @@ def _decoder(event: Any) -> Callable[[bytes], Any]:
     return msgspec.json.Decoder(event, strict=False).decode
 
 
-def _past_limits(bodies: list[bytes]) -> dict[int, Refusal]:
+def past_limits(bodies: list[bytes]) -> dict[int, Refusal]:
     """The messages that are too large or too deep. Only one with many brackets can be deep."""
     sizes = np.fromiter(map(len, bodies), np.int64, len(bodies))
     opening = np.flatnonzero(np.frombuffer(b"".join(bodies), np.uint8) | 0x20 == ord("{"))

@@ -1,6 +1,7 @@
 """Transactions as events that decode to the same transactions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -12,37 +13,47 @@ from tidemine.events.schema import EventMapping, shape_of
 from tidemine.transactions import Transactions
 
 
-def _positional(name: str, struct: Any) -> Any:
-    """The same fields, taken by position, so that `map` can build them."""
-    fields = [(field, Any, None) for field in struct.__struct_fields__]
-    return msgspec.defstruct(name, fields, omit_defaults=True, gc=False)
+def encode_events(transactions: Transactions, mapping: EventMapping | None = None) -> list[bytes]:
+    """One JSON event for each transaction. Keys are left out, unless the mapping gives them a place."""
+    return list(map(msgspec.json.Encoder().encode, to_events(transactions, mapping or EventMapping())))
 
 
-_SHAPE = shape_of(EventMapping(key="key"))
-_Line = _positional("Line", _SHAPE.line)
-_Event = _positional("Event", _SHAPE.event)
-
-
-def encode_events(transactions: Transactions) -> list[bytes]:
-    """One JSON event for each transaction. Keys are left out: they travel beside the events."""
-    return list(map(msgspec.json.Encoder().encode, to_events(transactions, with_keys=False)))
-
-
-def to_events(transactions: Transactions, *, with_keys: bool) -> Iterable[Any]:
-    items = np.array(transactions.items, object)[transactions.codes].tolist()
-    numbers = transactions.quantities, transactions.prices, transactions.amounts, transactions.probabilities
-    bare = all(column is None for column in numbers)
-    lines = items if bare else list(map(_Line, items, *map(_stated, numbers)))
+def to_events(transactions: Transactions, mapping: EventMapping) -> Iterable[Any]:
+    shape = shape_of(mapping)
+    lines = np.array(transactions.items, object)[transactions.codes].tolist()
+    numbers = {
+        "quantity": transactions.quantities,
+        "price": transactions.prices,
+        "amount": transactions.amounts,
+        "probability": transactions.probabilities,
+    }
+    if any(column is not None for column in numbers.values()):
+        lines = list(_build(shape.line, {"item": lines} | _stated(numbers)))
     baskets = [lines[start:end] for start, end in pairwise(transactions.offsets.tolist())]
-    keys = transactions.keys if with_keys else None
-    return map(_Event, _stated(transactions.ids), _stated(transactions.times), _stated(keys), baskets)
+    others = {"id": transactions.ids, "timestamp": transactions.times, "key": transactions.keys}
+    return _build(shape.event, {"items": baskets} | _stated(others))
 
 
-def _stated(column: Array | None) -> Iterable[Any]:
-    """A column as Python objects, None where nothing is stated."""
-    if column is None:
-        return repeat(None)
-    values: list[Any] = column.tolist()
-    for position in np.flatnonzero(column != column).tolist():
-        values[position] = None
-    return values
+def _stated(columns: Mapping[str, Array | None]) -> dict[str, Iterable[Any]]:
+    """The columns as Python objects, None where nothing is stated."""
+    return {
+        name: repeat(None) if column is None else np.where(column != column, None, column).tolist()  # type: ignore[call-overload]
+        for name, column in columns.items()
+    }
+
+
+def _build(struct: Any, columns: Mapping[str, Iterable[Any]]) -> Iterable[Any]:
+    """An object of the struct's shape for each row. A field that is no column is a nested object."""
+    fields = msgspec.structs.fields(struct)
+    members = (
+        columns[field.name] if field.name in columns else _build(field.type, columns) for field in fields
+    )
+    return map(_positional(struct), *members)
+
+
+@cache
+def _positional(struct: Any) -> Any:
+    """The same fields, taken by position, so that `map` can fill them."""
+    names = dict(zip(struct.__struct_fields__, struct.__struct_encode_fields__, strict=True))
+    fields = [(name, Any, None) for name in names]
+    return msgspec.defstruct(struct.__name__, fields, rename=names, omit_defaults=True, gc=False)

@@ -11,10 +11,10 @@ from tidemine.errors import InputError
 from tidemine.events.columns import time_of, to_columns
 from tidemine.events.decode import explain
 from tidemine.events.encode import to_events
-from tidemine.events.schema import EventMapping, shape_of
+from tidemine.events.schema import WITH_KEYS, shape_of
 from tidemine.transactions import Transactions
 
-_SHAPE = shape_of(EventMapping(key="key"))
+_SHAPE = shape_of(WITH_KEYS)
 _TUPLE_FIELDS = ("item", "quantity", "price")
 _FORMS = 'a list of items, a dict like {"bread": 2}, or an event like {"items": [...]}'
 
@@ -50,7 +50,7 @@ def _as_event(transaction: Any) -> Any:
             return transaction
         return {"items": _quantity_lines(transaction)}
     if isinstance(transaction, Transactions) and len(transaction) == 1:
-        return msgspec.to_builtins(next(iter(to_events(transaction, with_keys=True))))
+        return msgspec.to_builtins(next(iter(to_events(transaction, WITH_KEYS))))
     if isinstance(transaction, str | bytes) or not isinstance(transaction, Iterable):
         raise ValueError(f"expected {_FORMS}, not {transaction!r:.80}")
     return {"items": list(transaction)}

@@ -11,14 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from tidemine.errors import SettingError
-
-MAX_EVENT_BYTES = 1_000_000
-MAX_LINES = 10_000
-MAX_TEXT = 256
-MAX_DEPTH = 100
-MAX_NUMBER = 1e14
-EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
-LATEST_TIME = datetime(3000, 1, 1, tzinfo=UTC).timestamp()
+from tidemine.limits import EARLIEST_TIME, LATEST_TIME, MAX_LINES, MAX_NUMBER, MAX_TEXT
 
 _Whole = Annotated[int, Meta(ge=-(2**63) + 1, le=2**63 - 1)]
 _Text = Annotated[str, Meta(max_length=MAX_TEXT)]
@@ -78,13 +71,25 @@ class Shape(NamedTuple):
 
 @cache
 def shape_of(mapping: EventMapping) -> Shape:
-    paths = {name: path for name, path in asdict(mapping).items() if path is not None}
+    paths = _paths(mapping)
     attributes: dict[str, str] = {}
     line = _struct("Line", _tree(_LINE_FIELDS, paths), attributes)
     lines = Annotated[list[line | _Item], Meta(max_length=MAX_LINES)]  # type: ignore[valid-type]
     items = _Field(lines, "The lines. A bare item is a line with nothing else stated.", required=True)
     event = _struct("Event", _tree(_EVENT_FIELDS | {"items": items}, paths), attributes)
     return Shape(event, line, {name: attrgetter(path) for name, path in attributes.items()})
+
+
+def message_shape(mapping: EventMapping, **numbers: str) -> Shape:
+    """A message that is one line beside its id and time, with further optional numbers at the given paths."""
+    fields = _EVENT_FIELDS | _LINE_FIELDS | {name: _Field(_Number, name) for name in numbers}
+    attributes: dict[str, str] = {}
+    message = _struct("Message", _tree(fields, _paths(mapping) | numbers), attributes)
+    return Shape(message, message, {name: attrgetter(path) for name, path in attributes.items()})
+
+
+def _paths(mapping: EventMapping) -> dict[str, str]:
+    return {name: path for name, path in asdict(mapping).items() if path is not None}
 
 
 def _tree(fields: dict[str, _Field], paths: dict[str, str]) -> dict[str, Any]:
@@ -148,3 +153,7 @@ def parse_timestamp(timestamp: str | float) -> float:
             f"timestamp {timestamp!r} is outside the years 1900 to 2999; a number counts seconds, not milliseconds"
         )
     return seconds
+
+
+WITH_KEYS = EventMapping(key="key")
+"""Events in files and in the library, which have no message to carry the key."""

@@ -1,0 +1,91 @@
+"""A result in words, for the terminal, the notebook and plots."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from itertools import islice
+from typing import NamedTuple
+
+from tidemine.result import Pattern, Result
+
+VALUE_NAMES = {"shau": "average utility", "uds-fim": "expected support"}
+_ITEMS_SHOWN = 12
+
+
+class Listing(NamedTuple):
+    """A table whose first column is text and whose others are numbers."""
+
+    names: list[str]
+    rows: list[list[str]]
+    hidden: int
+
+
+def value_name(algorithm: str) -> str:
+    return VALUE_NAMES.get(algorithm, "utility")
+
+
+def spell_number(value: float) -> str:
+    return f"{value:,.2f}" if abs(value) >= 1 or value == 0 else f"{value:.3g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spell_items(items: Iterable[str], labels: Mapping[str, str], ranges: Iterable[str] | None = None) -> str:
+    names = [f"{labels[item]} ({item})" if labels.get(item, item) != item else item for item in items]
+    if ranges is not None:
+        names = list(map("{} \u00d7{}".format, names, ranges))
+    if len(names) > _ITEMS_SHOWN + 1:
+        names[_ITEMS_SHOWN:] = [f"{len(names) - _ITEMS_SHOWN:,} more"]
+    return " + ".join(names)
+
+
+def spell_pattern(pattern: Pattern, labels: Mapping[str, str]) -> str:
+    ranges = pattern.quantities and [
+        f"{low}-{high}" if high > low else str(low) for low, high in pattern.quantities
+    ]
+    return spell_items(pattern.items, labels, ranges or None)
+
+
+def summary(result: Result) -> str:
+    """One line on what was mined."""
+    facts = [f"{counted(len(result), 'pattern')} in {counted(result.transactions, 'transaction')}"]
+    if result.key is not None:
+        facts.insert(0, f"key {result.key}")
+    if result.start_time is not None and result.end_time is not None:
+        times = (datetime.fromtimestamp(time, UTC) for time in (result.start_time, result.end_time))
+        facts.append("{:%Y-%m-%d %H:%M} to {:%Y-%m-%d %H:%M}".format(*times))
+    facts.append(f"total {spell_number(result.total)}")
+    if result.threshold is not None:
+        facts.append(f"threshold {spell_number(result.threshold)}")
+    if result.cut_by:
+        facts.append(f"cut by {result.cut_by}")
+    return f"{result.algorithm}: {', '.join(facts)}"
+
+
+def pattern_listing(result: Result, rows: int) -> Listing:
+    shown = [
+        [spell_pattern(pattern, result.labels), spell_number(pattern.value), f"{pattern.count:,}"]
+        for pattern in result[: rows or None]
+    ]
+    return Listing(["pattern", value_name(result.algorithm), "count"], shown, len(result) - len(shown))
+
+
+def rule_listing(result: Result, rows: int) -> Listing:
+    shown = [
+        [
+            f"{spell_items(rule.antecedent, result.labels)} → {spell_items(rule.consequent, result.labels)}",
+            spell_number(rule.value),
+            f"{rule.confidence:.1%}",
+            f"{rule.lift:,.2f}",
+        ]
+        for rule in islice(result.rules or (), rows or None)
+    ]
+    names = ["rule", value_name(result.algorithm), "confidence", "lift"]
+    return Listing(names, shown, len(result.rules or ()) - len(shown))
+
+
+def rests_on_single_transactions(result: Result) -> bool:
+    """Whether the top patterns are mostly those of one basket, in a window where that is no news."""
+    top = result.counts[:10]
+    return result.transactions >= 20 and len(top) > 1 and 2 * int((top == 1).sum()) >= len(top)

@@ -1,0 +1,88 @@
+"""Telling a file's form from what it holds, and handing it to that form's reader."""
+
+import re
+from os import PathLike
+
+from tidemine.files.options import ReadOptions, Report
+from tidemine.files.source import Source, load
+from tidemine.transactions import Transactions
+
+_NUMBER = r"[-+]?[\d.]+(?:[eE][-+]?\d+)?"
+_UTILITIES = re.compile(rf"[^:,;]*:\s*{_NUMBER}\s*:[-+\d.eE\s]*")
+_PROBABILITIES = re.compile(rf"(?:[^\s(]++\({_NUMBER}\)\s*+)++")
+_QUANTITIES = re.compile(rf"(?:[^\s,]++,{_NUMBER}(?:\s++|$))++")
+_JSON = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+["}]')
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+
+
+def read_transactions(
+    path: str | PathLike[str], options: ReadOptions, report: Report, threads: int | None
+) -> Transactions:
+    source = load(path, options.encoding)
+    form = _form_of(source, options)
+    if form == "events":
+        from tidemine.files.event_files import read_events
+
+        return read_events(source)
+    if form == "table":
+        from tidemine.files.tables import read_table
+
+        return read_table(source, options, report)
+    if form == "baskets":
+        from tidemine.files.baskets import read_baskets
+
+        return read_baskets(source, report)
+    from tidemine.files.spmf import read_spmf
+
+    return read_spmf(source, form, threads)
+
+
+def _form_of(source: Source, options: ReadOptions) -> str:
+    """events, table, baskets (with a delimiter), or one of SPMF's: utilities, probabilities, quantities, items."""
+    stated = options.format
+    if source.is_parquet or source.is_workbook or stated == "table":
+        return "table"
+    if stated == "events" or (stated is None and _holds_events(source)):
+        return "events"
+    if stated is None and options.names_columns:
+        return "table"
+    lines = [line for line in map(str.strip, source.head()) if line and line[0] not in "#%@"][:50]
+    is_table_named = source.suffix in _TABLE_SUFFIXES
+    if stated != "baskets" and (form := _spmf_form(lines, sure=stated == "spmf", wary=is_table_named)):
+        return form
+    if stated == "spmf" or all(map(_is_numbers, lines)):
+        return "items"
+    from tidemine.files.baskets import delimiter_of, looks_like_table
+
+    if stated is None and looks_like_table(source):
+        return "table"
+    return "baskets" if is_table_named or delimiter_of(lines) else "items"
+
+
+def _holds_events(source: Source) -> bool:
+    return source.suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(source.data) is not None
+
+
+def _is_numbers(line: str) -> bool:
+    return all(map(str.isdigit, line.split()))
+
+
+def _spmf_form(lines: list[str], *, sure: bool, wary: bool) -> str | None:
+    """The form of the first line, or of most lines. The reader then names any line that breaks it."""
+
+    def fits(form: re.Pattern[str]) -> bool:
+        matches = [form.fullmatch(line) is not None for line in lines]
+        return 2 * sum(matches) > len(lines) or (any(matches[:1]) and (sure or not wary))
+
+    if fits(_UTILITIES):
+        return "utilities"
+    if fits(_PROBABILITIES):
+        return "probabilities"
+    # "1,2" alone may as well be a basket of two items.
+    if fits(_QUANTITIES) and (sure or any(map(_has_pairs, lines))):
+        return "quantities"
+    return None
+
+
+def _has_pairs(line: str) -> bool:
+    return len(line.split()) > 1 and _QUANTITIES.fullmatch(line) is not None

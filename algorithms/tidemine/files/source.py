@@ -1,0 +1,86 @@
+"""A file's bytes, unzipped and as UTF-8."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from tidemine.errors import InputError
+
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEAD_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: bytes
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.data.startswith(_PARQUET) and self.data.endswith(_PARQUET)
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.data.startswith(_WORKBOOKS)
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.name.lower().removesuffix(".gz")).suffix
+
+    def head(self) -> list[str]:
+        """The first lines, enough to tell the file's form by."""
+        lines = self.data[:_HEAD_BYTES].splitlines()
+        if len(self.data) > _HEAD_BYTES and len(lines) > 1:
+            lines.pop()
+        return [line.decode(errors="replace") for line in lines]
+
+    def error(self, line: int | None, message: str) -> InputError:
+        return InputError(
+            f"{self.name}: {message}" if line is None else f"{self.name}, line {line}: {message}"
+        )
+
+    def line_at(self, position: int) -> int:
+        return self.data.count(b"\n", 0, position) + 1
+
+
+def load(path: str | PathLike[str], encoding: str | None) -> Source:
+    name = str(path)
+    with reading(name, OSError, EOFError, zlib.error):
+        data = Path(path).expanduser().read_bytes()
+        source = Source(name, gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+    if source.is_parquet or source.is_workbook:
+        return source
+    if encoding is not None or not source.data.isascii():
+        source = Source(name, _recoded(source, encoding or "utf-8"))
+    if b"\0" in source.data[:64]:
+        raise source.error(None, "this is not UTF-8 text: name its encoding, as in --encoding utf-16-le")
+    if b"\r" in source.data[:_HEAD_BYTES] and b"\n" not in source.data[:_HEAD_BYTES]:
+        return Source(name, source.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    return source
+
+
+def _recoded(source: Source, encoding: str) -> bytes:
+    try:
+        return source.data.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        raise source.error(
+            source.line_at(getattr(error, "start", 0)),
+            f"this is not {encoding} text: save it as UTF-8, or name its encoding, "
+            "as in --encoding cp1252 (Windows) or --encoding utf-16",
+        ) from None
+
+
+@contextmanager
+def reading(name: str, *faults: type[BaseException]) -> Iterator[None]:
+    """Turn a library's complaints about a file into an error that names the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except faults as error:
+        raise InputError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from None

@@ -1,0 +1,144 @@
+"""Times as people and spreadsheets write them, as Unix seconds. A time without a zone is UTC."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from tidemine.arrays import Floats
+from tidemine.files.grid import CellError, Column, text_of
+from tidemine.files.numbers import MISSING
+from tidemine.limits import EARLIEST_TIME, LATEST_TIME
+
+DAY = 86_400
+_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
+_CLOCK = re.compile(
+    r"(?:^|[\sT,]+)(?:at )?(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
+    r"\s*(?:Z|UTC|GMT)?\s*(?:([-+])(\d\d):?(\d\d)?)?(?=$|\s+\d{4}$)",
+    re.IGNORECASE,
+)
+_WEEKDAY_OR_ORDINAL = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b")
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_SERIAL_OF_EPOCH = 25_569  # Spreadsheets count days from the end of 1899.
+_ORDERS = ("dmy", "mdy", "ymd")
+
+
+def to_times(columns: list[Column], order: str | None) -> Floats:
+    """Each row's time, from one column or from a date and a time of day; NaN where it has none."""
+    first, *others = (_cell_times(column, order)[column.codes] for column in columns)
+    for clock in others:
+        # Beside a date, only the time of day counts: spreadsheets put some day or other before it.
+        first = np.where(
+            np.isnan(clock), first, first // DAY * DAY + np.where(clock < 2 * DAY, clock, clock % DAY)
+        )
+    return first
+
+
+def _cell_times(column: Column, order: str | None) -> Floats:
+    cells = column.cells
+    if isinstance(cells, list):
+        times = _counted(column) if _are_numbers(cells) else _written(column, order)
+    elif cells.dtype.kind == "M":
+        times = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    else:
+        times = _counted(column)
+    for code in np.flatnonzero((times < EARLIEST_TIME - 2 * DAY) | (times >= LATEST_TIME))[:1].tolist():
+        raise CellError(column, code, "which is outside the years 1900 to 2999")
+    return times
+
+
+def _are_numbers(cells: list[Any]) -> bool:
+    return all(text.replace(",", ".").replace(".", "", 1).isdecimal() for text in map(text_of, cells) if text)
+
+
+def _counted(column: Column) -> Floats:
+    """Numbers: Unix seconds, unless all of them fit 20101201, a spreadsheet's days or milliseconds."""
+    cells = column.cells
+    if isinstance(cells, list):
+        cells = np.array([float(text_of(cell).replace(",", ".") or nan) for cell in cells])
+    numbers = cells.astype(np.float64)
+    stated = numbers[~np.isnan(numbers)]
+    least, most = (stated.min(), stated.max()) if len(stated) else (0, 0)
+    if least >= 19_700_101 and most <= 21_001_231 and "stamp" not in column.name.lower():
+        days, codes = np.unique(numbers, return_inverse=True)
+        texts = [
+            f"{day // 10000:.0f}-{day // 100 % 100:.0f}-{day % 100:g}" if day == day else "" for day in days
+        ]
+        return _written(Column(column.name, texts, codes[column.codes]), "ymd")[codes]
+    if least >= _SERIAL_OF_EPOCH and most < 80_000 and "date" in column.name.lower():
+        return np.round((numbers - _SERIAL_OF_EPOCH) * DAY)
+    return numbers / 1000 if least >= 1e11 else numbers
+
+
+def _written(column: Column, order: str | None) -> Floats:
+    """Every order of day and month that fits the whole column must give the same times."""
+    readings, faults = [], []
+    for tried in [order] if order else _ORDERS[:2]:
+        times = np.empty(len(column.cells))
+        try:
+            for code, cell in enumerate(column.cells):
+                times[code] = _seconds(cell, tried)
+        except (ValueError, OverflowError):
+            faults.append(code)
+            continue
+        readings.append(times)
+        if all(type(cell) is not str or not cell or _ISO.match(cell) for cell in column.cells):
+            break
+    if not readings:
+        raise CellError(
+            column, max(faults), "which is not a time like the others (see --date-order, --time-column)"
+        )
+    for code in np.flatnonzero(np.nan_to_num(readings[0] - readings[-1]))[:1].tolist():
+        raise CellError(
+            column, code, "which may be day or month first: use --date-order dmy or --date-order mdy"
+        )
+    return readings[0]
+
+
+def _seconds(cell: Any, order: str) -> float:
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, datetime):
+        return (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
+    text = cell.isoformat() if isinstance(cell, date | time) else text_of(cell)
+    if _ISO.match(text):
+        try:
+            return _seconds(datetime.fromisoformat(text), order)
+        except ValueError:
+            pass
+    if text.lower() in MISSING:
+        return nan
+    clock = _CLOCK.search(text)
+    if clock is None:
+        return _midnight(text, order)
+    day = text[: clock.start()] + text[clock.end() :]
+    return (_midnight(day, order) if day else 0) + _time_of_day(*clock.groups(""))
+
+
+def _time_of_day(hour: str, minute: str, second: str, half: str, sign: str, *zone: str) -> float:
+    hours = int(hour) % 12 + 12 * (half in "pP") if half else int(hour)
+    seconds = float(second.replace(",", ".") or 0)
+    if int(hour) > (12 if half else 24) or int(minute) > 59 or seconds >= 61:
+        raise ValueError(hour)
+    ahead = 3600 * int(zone[0] or 0) + 60 * int(zone[1] or 0)
+    return 3600 * hours + 60 * int(minute) + seconds + (ahead if sign == "-" else -ahead)
+
+
+@lru_cache(1 << 14)
+def _midnight(text: str, order: str) -> float:
+    parts = re.findall(r"\d+|[a-z]+", _WEEKDAY_OR_ORDINAL.sub("", text.lower()))
+    if len(parts) != 3:
+        raise ValueError(text)
+    if len(parts[0]) == 4 and parts[0].isdigit():
+        order = "ymd"
+    elif parts[0].isalpha():
+        order = "mdy"
+    elif order != "ymd" and (parts[1].isalpha() or "." in text):  # Nobody writes the month first with dots.
+        order = "dmy"
+    day, month, year = (parts[order.index(letter)] for letter in "dmy")
+    named = [number for number, name in enumerate(_MONTHS, 1) if len(month) > 2 and name.startswith(month)]
+    century = 0 if len(year) > 2 else 2000 if int(year) < 70 else 1900
+    return datetime(int(year) + century, named[0] if named else int(month), int(day), tzinfo=UTC).timestamp()

@@ -1,0 +1,57 @@
+"""Grids from Excel and OpenDocument workbooks."""
+
+import io
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+from tidemine.arrays import Ints
+from tidemine.files.grid import Column, Grid, text_of
+from tidemine.files.header import Header, find_header
+from tidemine.files.options import ReadOptions, Report
+from tidemine.files.roles import listed
+from tidemine.files.source import Source, reading
+from tidemine.interning import intern
+
+
+def workbook_grid(source: Source, options: ReadOptions, report: Report) -> Grid:
+    with reading(source.name, CalamineError):
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        names = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        if options.sheet is not None and options.sheet not in names:
+            raise source.error(None, f"there is no sheet {options.sheet!r}; the sheets are {listed(names)}")
+        sheets = {
+            name: workbook.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else names)
+        }
+        headers = {name: _header_of(sheet, options) for name, sheet in sheets.items() if sheet.height}
+        name = _choose(source, headers)
+        header = headers[name]
+        rows = sheets[name].to_python(skip_empty_area=False)[header.row + 1 :]
+    if len(names) > 1:
+        report(f"{source.name}: reading sheet {name} (of {listed(names)})")
+
+    def load(positions: list[int]) -> tuple[list[Column], Ints]:
+        columns = [Column(header.names[at], *intern(list(map(itemgetter(at), rows)))) for at in positions]
+        return columns, np.arange(len(rows)) + header.row + 2
+
+    return Grid(source.name, header.names, load)
+
+
+def _header_of(sheet: Any, options: ReadOptions) -> Header:
+    rows = sheet.to_python(skip_empty_area=False, nrows=50)
+    return find_header([list(map(text_of, row)) for row in rows], options)
+
+
+def _choose(source: Source, headers: dict[str, Header]) -> str:
+    """The sheet that looks most like the table. Two that look alike may be two months of sales."""
+    if not headers:
+        raise source.error(None, "the workbook is empty")
+    most = max(header.known for header in headers.values())
+    best = [name for name, header in headers.items() if header.known == most]
+    if len(best) > 1:
+        raise source.error(
+            None, f"cannot tell which sheet to read: name it with --sheet. Candidates: {listed(best)}"
+        )
+    return best[0]

@@ -1,0 +1,11 @@
+"""The most that an event or a file may hold. All are well above real use."""
+
+from datetime import UTC, datetime
+
+MAX_EVENT_BYTES = 1_000_000
+MAX_LINES = 10_000
+MAX_TEXT = 256
+MAX_DEPTH = 100
+MAX_NUMBER = 1e14
+EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
+LATEST_TIME = datetime(3000, 1, 1, tzinfo=UTC).timestamp()
