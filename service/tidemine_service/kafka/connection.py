@@ -46,6 +46,14 @@ def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
     return _open(KafkaProducer, config, defaults | options)
 
 
+def discard_producer(producer: KafkaProducer) -> None:
+    """Close a producer at once. Its own `close` raises while sends are pending, and lets them go on."""
+    producer._sender.force_close()
+    producer._sender.join(_PROBE_SECONDS)
+    with contextlib.suppress(KafkaError):
+        producer.close(0)
+
+
 def open_admin(config: KafkaConfig, **options: Any) -> KafkaAdminClient:
     return _open(KafkaAdminClient, config, options)
 

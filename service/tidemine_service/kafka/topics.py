@@ -7,8 +7,9 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from tidemine.errors import SettingError
+from tidemine_service.config import Config
 from tidemine_service.config.kafka import KafkaConfig
-from tidemine_service.kafka.connection import BrokerError, explained
+from tidemine_service.kafka.connection import BrokerError, explained, open_admin
 
 _KAFKA_DEFAULT_BYTES = 1_048_588
 
@@ -19,7 +20,35 @@ class Topic(NamedTuple):
     """Used only if the topic has to be created."""
     compacted: bool = False
     ours: bool = True
-    """Whether the service publishes to it, so that its settings matter. False for the input and requests."""
+    """Whether the service publishes to it, so that its settings matter. False for the input."""
+
+
+def service_topics(config: Config, input_partitions: int) -> list[Topic]:
+    """Every topic that the service uses. Windows by key are stored in the partition that they come from."""
+    by_key = (
+        [Topic(config.key_state_topic, input_partitions, compacted=True)] if config.per_key_miners else []
+    )
+    return [
+        Topic(config.input, input_partitions, ours=False),
+        Topic(config.requests_topic),
+        *(Topic(config.patterns_topic(miner)) for miner in config.miners),
+        Topic(config.dead_letters_topic),
+        Topic(config.state_topic, compacted=True),
+        *by_key,
+    ]
+
+
+def ensure_service_topics(admin: KafkaAdminClient, config: Config) -> dict[str, int]:
+    events = Topic(config.input, config.input_partitions, ours=False)
+    input_partitions = ensure_topics(admin, config.kafka, [events])[config.input]
+    return ensure_topics(admin, config.kafka, service_topics(config, input_partitions))
+
+
+def partition_count(config: Config, topic: str) -> int:
+    """For a client, which may come before the service. It needs no right to create topics that exist."""
+    with open_admin(config.kafka) as admin:
+        found = find_topics(admin, config.kafka, [Topic(topic, ours=False)])
+        return (found or ensure_service_topics(admin, config))[topic]
 
 
 def find_topics(admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[Topic]) -> dict[str, int]:
@@ -39,20 +68,29 @@ def find_topics(admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[T
 def ensure_topics(admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[Topic]) -> dict[str, int]:
     """Every topic's partition count, after making the missing ones with the cluster's replication."""
     partitions = find_topics(admin, config, topics)
-    missing = {
+    if missing := [topic for topic in topics if topic.name not in partitions]:
+        create_topics(admin, config, missing)
+        return find_topics(admin, config, topics)
+    return partitions
+
+
+def create_topics(
+    admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[Topic], *, trial: bool = False
+) -> None:
+    """Create topics, or in a `trial` only ask whether the cluster would."""
+    if not topics:
+        return
+    wanted = {
         topic.name: {"num_partitions": topic.partitions, "configs": _settings(config, topic)}
         for topic in topics
-        if topic.name not in partitions
     }
-    if not missing:
-        return partitions
     with explained(config):
-        for made in admin.create_topics(missing, raise_errors=False)["topics"]:
+        for made in admin.create_topics(wanted, validate_only=trial, raise_errors=False)["topics"]:
             error = errors.for_code(made["error_code"])
             if error not in (errors.NoError, errors.TopicAlreadyExistsError):
                 raise error(f"cannot create topic {made['name']}: {made.get('error_message')}")
-        admin.wait_for_topics(list(missing), timeout_ms=30_000)
-    return find_topics(admin, config, topics)
+        if not trial:
+            admin.wait_for_topics(list(wanted), timeout_ms=30_000)
 
 
 def _settings(config: KafkaConfig, topic: Topic) -> dict[str, str]:
