@@ -1,6 +1,7 @@
 """The one way in which this package asks Numba to compile a function."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,7 +11,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile on first call, keep the machine code on disk, and run without the interpreter lock."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder can be written to, so each process compiles for itself.
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def step(function: _Function) -> _Function:

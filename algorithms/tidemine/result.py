@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, repeat
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
 from tidemine.arrays import Array, Codes, Floats, Ints, select_rows
+from tidemine.settings import Query
 
 if TYPE_CHECKING:
     import pandas
@@ -37,8 +39,20 @@ def _cut(values: list[Any], offsets: Ints) -> list[tuple[Any, ...]]:
     return [flat[start:end] for start, end in pairwise(offsets.tolist())]
 
 
+class _Table:
+    def to_pandas(self: Any) -> "pandas.DataFrame":
+        from tidemine.frames import to_pandas
+
+        return to_pandas(self)
+
+    def to_polars(self: Any) -> "polars.DataFrame":
+        from tidemine.frames import to_polars
+
+        return to_polars(self)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Rules:
+class Rules(_Table):
     """Association rules, by confidence. Rule r is row 2r (its antecedent) and row 2r + 1 of `codes`."""
 
     items: list[str]
@@ -58,7 +72,7 @@ class Rules:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(_Table):
     """Patterns in order, and the window that they came from. Pattern p is row p of `codes`."""
 
     algorithm: str
@@ -88,6 +102,15 @@ class Result:
     @property
     def complete(self) -> bool:
         return self.cut_by is None
+
+    def cut_to(self, query: Query) -> "Result":
+        """The patterns that `top_k` and `max_patterns` allow, from a result that may hold more."""
+        result = self if query.top_k is None else self[: query.top_k]
+        if query.max_patterns and len(result) > query.max_patterns:
+            result = replace(result[: query.max_patterns], cut_by=self.cut_by or "max_patterns")
+        if query.top_k is None:
+            return result
+        return replace(result, threshold=float(result.values[-1]) if len(result) else None)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -129,12 +152,8 @@ class Result:
 
         return to_html(self)
 
-    def to_pandas(self) -> "pandas.DataFrame":
-        from tidemine.frames import to_pandas
+    def write(self, path: str | Path) -> None:
+        """Save as CSV, Parquet, JSON Lines or SPMF text, by the extension."""
+        from tidemine.files.writers import write
 
-        return to_pandas(self)
-
-    def to_polars(self) -> "polars.DataFrame":
-        from tidemine.frames import to_polars
-
-        return to_polars(self)
+        write(self, path)

@@ -129,6 +129,11 @@ class Query:
         if self.max_length is not None and self.max_length < self.min_length:
             raise SettingError(f"max_length ({self.max_length}) is below min_length ({self.min_length})")
 
+    @property
+    def limit(self) -> int | None:
+        """How many patterns a search must keep: one past `max_patterns` shows that the result is cut."""
+        return min(filter(None, (self.top_k, self.max_patterns and self.max_patterns + 1)), default=None)
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -1,0 +1,72 @@
+"""A batch: some of a window's rows, which share a weight and leave together."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.arrays import Ints
+from tidemine.rows import Rows
+
+_SMALL_PIECE = 512
+
+
+class Summary(NamedTuple):
+    total: int
+    """What the batch adds to the window's total: its gains in ten-thousandths, or its visits."""
+    losses: int
+    start_time: float
+    end_time: float
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """It never changes: adding rows makes a new batch, which shares the larger pieces of the old one."""
+
+    number: int
+    pieces: tuple[Rows, ...]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.pieces))
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(piece.nbytes for piece in self.pieces)
+
+    def rows(self, start: int = 0) -> Rows:
+        """The rows from `start` on. A batch only ever grows at its end."""
+        pieces = list(self.pieces)
+        while len(pieces) > 1 and start >= len(pieces[0]):
+            start -= len(pieces.pop(0))
+        if start:
+            pieces[0] = pieces[0][start:]
+        return Rows.concat(pieces)
+
+    def extended(self, rows: Rows) -> "Batch":
+        """Pieces of like size join, so there are few of them and a row is copied few times."""
+        pieces, joining, size = list(self.pieces), [rows], len(rows)
+        while pieces and (len(pieces[-1]) <= 2 * size or len(pieces[-1].codes) + len(pieces[-1]) < _SMALL_PIECE):
+            joining.insert(0, pieces.pop())
+            size += len(joining[0])
+        return Batch(self.number, (*pieces, Rows.concat(joining)))
+
+    @cached_property
+    def summary(self) -> Summary:
+        total, losses, start, end = 0, 0, math.inf, -math.inf
+        for piece in self.pieces:
+            if piece.values.dtype.kind == "f":
+                total += len(piece) if piece.visits is None else int(np.count_nonzero(piece.visits))
+            else:
+                lost = 0 if piece.values.min(initial=0) >= 0 else -_exact_sum(np.minimum(piece.values, 0))
+                total, losses = total + _exact_sum(piece.values) + lost, losses + lost
+            if piece.times is not None:
+                start, end = np.fmin.reduce(piece.times, initial=start), np.fmax.reduce(piece.times, initial=end)
+        return Summary(total, losses, float(start), float(end))
+
+
+def _exact_sum(values: Ints) -> int:
+    if max(int(values.max(initial=0)), -int(values.min(initial=0))) * len(values) < 2**63:
+        return int(values.sum())
+    return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())

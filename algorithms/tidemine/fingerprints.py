@@ -1,0 +1,78 @@
+"""A number for each event that has an id, equal for the event and its duplicates in any process.
+
+It has 64 bits and covers the key, the id, the event's own time and its lines in any order.
+"""
+
+import numpy as np
+
+from tidemine.arrays import Array, Codes, Floats, Ints
+from tidemine.compiled import kernel, step
+from tidemine.transactions import Transactions
+
+_NONE = np.empty(0)
+_NO_TEXT = -1
+
+
+def fingerprints_of(transactions: Transactions) -> Ints | None:
+    """0 stands for an event without an id."""
+    if not transactions.are_events or transactions.ids is None:
+        return None
+    stated = transactions.quantities, transactions.prices, transactions.amounts, transactions.probabilities
+    quantities, prices, amounts, probabilities = (_NONE if column is None else column for column in stated)
+    return _fingerprint(
+        _hashes(transactions.ids.tolist()),
+        _hashes([] if transactions.keys is None else transactions.keys.tolist()),
+        _NONE if transactions.times is None else transactions.times,
+        transactions.offsets,
+        _hashes(transactions.items)[transactions.codes],
+        (quantities, prices, amounts, probabilities),
+    )
+
+
+def _hashes(texts: list[str] | list[str | None]) -> Ints:
+    present = [text for text in texts if text is not None]
+    lengths = np.array([_NO_TEXT if text is None else len(text) for text in texts], np.int64)
+    return _hash_texts(np.frombuffer("".join(present).encode("utf-32-le", "surrogatepass"), np.int32), lengths)
+
+
+@step
+def _mixed(state: int, word: int) -> int:
+    bits = np.uint64(state ^ word) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(bits ^ (bits >> np.uint64(31))))
+
+
+@step
+def _bits(column: Floats, index: int, default: float) -> int:
+    """The same for a number however it came about: stated or left out, 0 or -0, any NaN."""
+    number = column[index] if len(column) else default
+    return -1 if np.isnan(number) else int(np.float64(number + 0.0).view(np.int64))
+
+
+@kernel
+def _hash_texts(characters: Codes, lengths: Ints) -> Ints:
+    hashes, start = np.zeros(len(lengths), np.int64), 0
+    for index, length in enumerate(lengths):
+        if length != _NO_TEXT:
+            state = _mixed(0, length)
+            for character in characters[start : start + length]:
+                state = _mixed(state, character)
+            hashes[index], start = state | 1, start + length
+    return hashes
+
+
+@kernel
+def _fingerprint(ids: Ints, keys: Ints, times: Floats, offsets: Ints, items: Ints, numbers: tuple[Array, ...]) -> Ints:
+    fingerprints = np.zeros(len(ids), np.int64)
+    for row in range(len(ids)):
+        if ids[row]:
+            content = 0
+            for line in range(offsets[row], offsets[row + 1]):
+                state = items[line]
+                for index, default in enumerate((1.0, np.nan, np.nan, 1.0)):
+                    state = _mixed(state, _bits(numbers[index], line, default))
+                content += state
+            state = _mixed(_mixed(0, ids[row]), keys[row] if len(keys) else 0)
+            fingerprints[row] = _mixed(_mixed(state, _bits(times, row, np.nan)), content) or 1
+    return fingerprints

@@ -1,0 +1,152 @@
+"""Transactions as a miner holds them: priced, with one line for each item."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
+
+
+class Rows:
+    """Row r has the lines `offsets[r]:offsets[r + 1]`. Nothing changes it once it is made."""
+
+    __slots__ = ("codes", "fingerprints", "items", "offsets", "quantities", "times", "values", "visits")
+
+    def __init__(
+        self,
+        items: list[str],
+        offsets: Ints,
+        codes: Codes,
+        values: Array,
+        quantities: Codes | None = None,
+        visits: Bools | None = None,
+        times: Floats | None = None,
+        fingerprints: Ints | None = None,
+    ) -> None:
+        self.items = items
+        """Names that `codes` index. The list is shared, and may hold others and go on growing."""
+        self.offsets = offsets
+        self.codes = codes
+        self.values = values
+        """Utilities in ten-thousandths, or probabilities."""
+        self.quantities = quantities
+        """For `ihuqi`, the whole quantities that ranges are tested on."""
+        self.visits = visits
+        """For `uds-fim`, False for a pure return."""
+        self.times = times
+        self.fingerprints = fingerprints
+        """Equal for an event and its duplicates; 0 for a transaction without an id."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, rows: slice | Array) -> "Rows":
+        offsets, lines = select_rows(self.offsets, rows)
+        return Rows(
+            self.items,
+            offsets,
+            self.codes[lines],
+            self.values[lines],
+            None if self.quantities is None else self.quantities[lines],
+            *[None if column is None else column[rows] for column in self._row_columns()],
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self._columns() if column is not None)
+
+    def copy(self) -> "Rows":
+        """Rows that keep no larger arrays alive."""
+        return Rows(self.items, *[None if column is None else column.copy() for column in self._columns()])
+
+    def recoded(self, items: list[str], codes: Codes) -> "Rows":
+        return Rows(items, self.offsets, codes, self.values, self.quantities, *self._row_columns())
+
+    def used_codes(self) -> Array:
+        if 8 * len(self.codes) < len(self.items):
+            return np.unique(self.codes)
+        used = np.zeros(len(self.items), np.bool_)
+        used[self.codes] = True
+        return np.flatnonzero(used)
+
+    def compact(self) -> "Rows":
+        """The same rows with only the items that they use, in code point order."""
+        used = sorted(self.used_codes().tolist(), key=self.items.__getitem__)
+        ranks = np.empty(max(used, default=0) + 1, np.int32)
+        ranks[used] = np.arange(len(used))
+        return self.recoded(list(map(self.items.__getitem__, used)), ranks.take(self.codes))
+
+    def only_lines(self, kept: Bools) -> "Rows":
+        quantities = None if self.quantities is None else self.quantities[kept]
+        offsets = offsets_of(kept)[self.offsets]
+        return Rows(self.items, offsets, self.codes[kept], self.values[kept], quantities, *self._row_columns())
+
+    @staticmethod
+    def concat(pieces: Sequence["Rows"]) -> "Rows":
+        if len(pieces) == 1:
+            return pieces[0]
+        if not pieces:
+            return Rows([], np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64))
+        if any(piece.items is not pieces[0].items for piece in pieces):
+            vocabulary = Vocabulary()
+            pieces = [vocabulary.adopt(piece) for piece in pieces]
+        offsets, lines = [pieces[0].offsets], len(pieces[0].codes)
+        for piece in pieces[1:]:
+            offsets.append(piece.offsets[1:] + lines)
+            lines += len(piece.codes)
+        columns = [_joined(pieces, column) for column in _OPTIONAL_COLUMNS]
+        codes, values = [piece.codes for piece in pieces], [piece.values for piece in pieces]
+        return Rows(pieces[0].items, np.concatenate(offsets), np.concatenate(codes), np.concatenate(values), *columns)
+
+    def _row_columns(self) -> tuple[Any, ...]:
+        return self.visits, self.times, self.fingerprints
+
+    def _columns(self) -> tuple[Any, ...]:
+        return self.offsets, self.codes, self.values, self.quantities, *self._row_columns()
+
+
+class _Column(NamedTuple):
+    name: str
+    missing: Any
+
+
+_OPTIONAL_COLUMNS = (
+    _Column("quantities", None),
+    _Column("visits", True),
+    _Column("times", np.nan),
+    _Column("fingerprints", 0),
+)
+
+
+def _joined(pieces: Sequence[Rows], column: _Column) -> Array | None:
+    parts = [getattr(piece, column.name) for piece in pieces]
+    lacking = [index for index, part in enumerate(parts) if part is None]
+    if len(lacking) == len(parts):
+        return None
+    for index in lacking:
+        parts[index] = np.full(len(pieces[index]), column.missing)
+    return np.concatenate(parts)
+
+
+class Vocabulary:
+    """Dense codes for item names. It only grows, so rows on other threads can go on reading it."""
+
+    def __init__(self) -> None:
+        self.items: list[str] = []
+        self._codes: dict[str, int] = {}
+
+    def codes_of(self, items: list[str]) -> Codes:
+        """The codes of distinct names."""
+        known = self._codes
+        fresh = [item for item in items if item not in known]
+        known.update(zip(fresh, range(len(known), len(known) + len(fresh)), strict=True))
+        self.items += fresh
+        return np.fromiter(map(known.__getitem__, items), np.int32, len(items))
+
+    def adopt(self, rows: Rows) -> Rows:
+        """The same rows in this vocabulary's codes."""
+        used = rows.used_codes()
+        codes = np.empty(len(rows.items), np.int32)
+        codes[used] = self.codes_of(list(map(rows.items.__getitem__, used.tolist())))
+        return rows.recoded(self.items, codes.take(rows.codes))

@@ -1,0 +1,1 @@
+"""The compiled search that every algorithm uses. `walk` is its heart, and `team` its way in."""

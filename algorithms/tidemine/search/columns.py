@@ -1,0 +1,127 @@
+"""From the tallies below a pattern: the patterns found, and the columns that stay, in search order."""
+
+from typing import Any
+
+from tidemine.compiled import step
+from tidemine.search.bounds import bar_for, can_pass
+from tidemine.search.memory import ints, longs, reals, take
+from tidemine.search.records import COLUMN, column_at, tally_at
+
+_COLUMN_BYTES = COLUMN.itemsize
+
+
+@step
+def insert(pattern: int, length: int, code: int, target: int) -> None:
+    """Write a sorted pattern, with one more code in its place, to `target`."""
+    source, longer = ints(pattern), ints(target)
+    place = length
+    for index in range(length):
+        after = source[index] > code
+        longer[index + after] = source[index]
+        place -= after
+    longer[place] = code
+
+
+@step
+def report(search: Any, frame: Any, length: int, code: int, total: float, count: int, bar: float) -> None:
+    """Add the frame's pattern with one more code to the finds, if it passes. `length` counts that code."""
+    if total < (bar * length if search.averages else bar) or length < search.min_length:
+        return
+    if length == search.required_count and not is_required(search, code // search.spans, length):
+        return
+    offsets, found = longs(search.found_offsets), search.found
+    insert(frame.pattern, length - 1, code, search.found_codes + 4 * offsets[found])
+    offsets[found + 1] = offsets[found] + length
+    reals(search.found_sums)[found] = total
+    longs(search.found_counts)[found] = count
+    search.found = found + 1
+
+
+@step
+def is_required(search: Any, code: int, length: int) -> bool:
+    """The items that every pattern must hold are taken first, one at each depth."""
+    return bool(ints(search.item_of)[code] == ints(search.required)[length - 1])
+
+
+@step
+def excess_of(search: Any, gain: float, bar: float) -> float:
+    return max(0.0, gain - bar) if search.averages else gain
+
+
+@step
+def choose_columns(search: Any, parent: Any, frame: Any, length: int, touched: int) -> int:
+    """Report the patterns of `length` items, and move the columns worth keeping to the front."""
+    indexes, bar = ints(search.touched), bar_for(search, length)
+    excess = largest_gain = 0.0
+    if search.limited:
+        for place in range(touched):
+            tally = tally_at(search.tallies, indexes[place])
+            if tally.count >= search.min_count:
+                excess += excess_of(search, tally.gain, bar)
+                largest_gain = max(largest_gain, tally.gain)
+    kept = 0
+    for place in range(touched):
+        index = indexes[place]
+        tally = tally_at(search.tallies, index)
+        if tally.count < search.min_count:
+            continue
+        others = excess - excess_of(search, tally.gain, bar) * (1 - 1e-12) if search.limited else 0.0
+        if can_pass(search, (tally.reach, tally.hope, min(tally.peak, largest_gain), others), length, 0, bar):
+            report(search, frame, length, column_at(parent.columns, index).code, tally.sum, tally.count, bar)
+            # Unlikely columns go first: their projections are small, and the others' lose them. For an
+            # average, columns above the bar go before all others, which then can only lower it.
+            tally.order = -1 / tally.reach if search.averages and tally.gain > bar else tally.reach
+            indexes[place], indexes[kept] = indexes[kept], index
+            kept += 1
+    return kept
+
+
+@step
+def arrange_columns(search: Any, parent: Any, frame: Any, length: int, kept: int) -> None:
+    """Give the frame its columns, in order."""
+    indexes = ints(search.touched)
+    if length <= search.required_count:
+        for place in range(kept):
+            if is_required(search, column_at(parent.columns, indexes[place]).code, length):
+                tally_at(search.tallies, indexes[place]).order = -1e300
+    _sort(search, parent, kept)
+    frame.width = kept
+    frame.columns = take(frame, (kept + 1) * _COLUMN_BYTES)
+    excess = 0.0
+    for place in range(kept - 1, -1, -1):
+        tally, source = tally_at(search.tallies, indexes[place]), column_at(parent.columns, indexes[place])
+        column = column_at(frame.columns, place)
+        column.code, column.bit, column.address = source.code, source.bit, source.address
+        column.reach, column.hope, column.peak, column.excess = tally.reach, tally.hope, tally.peak, excess
+        excess += excess_of(search, tally.gain, search.floor)
+        tally.slot = place + 1
+
+
+@step
+def _sort(search: Any, parent: Any, kept: int) -> None:
+    """Shell sort by order, then by code, so that ties are met in the order in which they win."""
+    indexes = ints(search.touched)
+    gap = 1
+    while gap * 9 < kept:
+        gap = gap * 3 + 1
+    while gap:
+        for start in range(gap, kept):
+            index, place = indexes[start], start
+            order, code = tally_at(search.tallies, index).order, column_at(parent.columns, index).code
+            while place >= gap:
+                other = indexes[place - gap]
+                before = tally_at(search.tallies, other).order
+                if before < order or (before == order and column_at(parent.columns, other).code < code):
+                    break
+                indexes[place] = other
+                place -= gap
+            indexes[place] = index
+        gap //= 3
+
+
+@step
+def clear_tallies(search: Any, touched: int) -> None:
+    for place in range(touched):
+        tally = tally_at(search.tallies, ints(search.touched)[place])
+        tally.count = tally.slot = 0
+        tally.sum = tally.reach = tally.hope = tally.peak = tally.gain = 0.0

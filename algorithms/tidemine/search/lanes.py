@@ -1,0 +1,110 @@
+"""Eight doubles as one value, and the bit operations that Numba lacks.
+
+Dense projections have few rows, where a loop that the compiler vectorises spends most of its time
+getting in and out. These operations are whole vector instructions on any processor that LLVM knows.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+_REALS = ir.VectorType(ir.DoubleType(), LANES)
+_MASKS = ir.VectorType(ir.IntType(64), LANES)
+_ZEROS = ir.Constant(_REALS, [0.0] * LANES)
+_LANES = type("Lanes", (types.Type,), {"__module__": __name__})("Lanes")
+Lanes = type(_LANES)
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
+
+
+def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a compiled function of one that takes LLVM's builder and the arguments."""
+
+    def compiled(emit: Callable[..., Any]) -> Any:
+        def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return emit(builder, *arguments)
+
+        typers: list[Callable[..., Any]] = [
+            lambda _: (signature, build),
+            lambda _, a: (signature, build),
+            lambda _, a, b: (signature, build),
+            lambda _, a, b, c: (signature, build),
+            lambda _, a, b, c, d: (signature, build),
+        ]
+        return intrinsic(typers[len(signature.args)])
+
+    return compiled
+
+
+def _pointer(builder: Any, address: Any, row: Any, kind: Any) -> Any:
+    return builder.inttoptr(builder.add(address, builder.shl(row, row.type(3))), kind.as_pointer())
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags)
+
+
+@_instruction(_LANES())
+def zeros(builder: Any) -> Any:
+    return _ZEROS
+
+
+@_instruction(_LANES(types.int64, types.int64))
+def load(builder: Any, address: Any, row: Any) -> Any:
+    return builder.load(_pointer(builder, address, row, _REALS), align=8, typ=_REALS)
+
+
+@_instruction(types.void(types.int64, types.int64, _LANES))
+def store(builder: Any, address: Any, row: Any, lanes: Any) -> None:
+    builder.store(lanes, _pointer(builder, address, row, _REALS), align=8)
+
+
+@_instruction(_LANES(types.int64, types.int64, types.int64, _LANES))
+def where_held(builder: Any, masks: Any, row: Any, bits: Any, lanes: Any) -> Any:
+    """`lanes` in the rows whose masks have all of `bits`, and 0 in the others."""
+    first = builder.insert_element(ir.Constant(_MASKS, None), bits, ir.IntType(32)(0))
+    wanted = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+    held = builder.and_(builder.load(_pointer(builder, masks, row, _MASKS), align=8, typ=_MASKS), wanted)
+    return builder.select(builder.icmp_unsigned("==", held, wanted), lanes, _ZEROS)
+
+
+@_instruction(_LANES(_LANES))
+def positive(builder: Any, lanes: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", lanes, _ZEROS), lanes, _ZEROS)
+
+
+@_instruction(_LANES(_LANES))
+def negative(builder: Any, lanes: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", lanes, _ZEROS), lanes, _ZEROS)
+
+
+@_instruction(types.float64(_LANES))
+def total(builder: Any, lanes: Any) -> Any:
+    name, double = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()
+    return _call(builder, name, double, double(-0.0), lanes, fastmath=("reassoc",))
+
+
+@_instruction(types.int64(types.int64))
+def count_bits(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
+
+
+@_instruction(types.int64(types.int64))
+def lowest_bit(builder: Any, word: Any) -> Any:
+    return builder.cttz(word, ir.IntType(1)(0))
+
+
+def _define(operation: Any, name: str) -> None:
+    apply = _instruction(_LANES(_LANES, _LANES))(lambda builder, a, b: getattr(builder, name)(a, b))
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+
+
+_define(operator.add, "fadd")
+_define(operator.iadd, "fadd")
+_define(operator.mul, "fmul")

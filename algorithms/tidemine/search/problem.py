@@ -1,0 +1,54 @@
+"""What a search is given: the rows, how a pattern's sum is made, and which patterns count."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tidemine.arrays import Codes, Floats
+from tidemine.scale import Scale
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Row r has the lines `offsets[r]:offsets[r + 1]`, each a column and a value.
+
+    A column is an item, or for `ihuqi` an item at one quantity. Columns are numbered in the order in
+    which results list them. A pattern's codes are `column * spans + further columns in its range`.
+    """
+
+    offsets: Codes
+    columns: Codes
+    values: Floats
+    bases: Floats
+    """What the empty pattern has in each row: 0 for utilities, and the row's weight for support."""
+    items: list[str]
+    item_of: Codes
+    scale: Scale
+    multiplies: bool = False
+    """A row's values multiply, as probabilities do, where utilities add."""
+    quantity_of: Codes | None = None
+    qrc: int = 1
+    narrowest: bool = False
+    """Drop a pattern if another that passes has its ranges inside this one's."""
+    required: tuple[int, ...] = ()
+    min_count: int = 1
+    min_length: int = 1
+    max_length: int | None = None
+    least_sum: float = 0.0
+    """Sums below this are rounding errors, left where weighted gains and losses cancel."""
+
+    @cached_property
+    def spans(self) -> int:
+        """The most columns that one range can span."""
+        return 1 if self.qrc == 1 else min(self.qrc, int(np.bincount(self.item_of, minlength=1).max()) or 1)
+
+    @cached_property
+    def longest(self) -> int:
+        """The most items that a pattern can have."""
+        longest = int(np.diff(self.offsets).max(initial=1))
+        return max(1, min(longest, self.max_length or longest))
+
+    @cached_property
+    def certain(self) -> bool:
+        return self.multiplies and bool(self.values.min(initial=1.0) == 1)

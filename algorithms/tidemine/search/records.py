@@ -1,0 +1,84 @@
+"""The records in which a search keeps its state, so that it can pause and go on.
+
+A row is what is left of a transaction (or of several merged ones) below a pattern, and a column is
+an item that may extend that pattern. A row's base is the pattern's utility or probability in it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tidemine.search.memory import record_at
+
+# Why a walk returned.
+DONE, PAUSED, NEEDS_SPACE, FINDS_FULL = range(4)
+# How a frame holds its rows. The input is a sparse frame whose only child is the empty pattern.
+INPUT, SPARSE, DENSE = range(3)
+
+
+def _record(wholes: str, reals: str = "") -> np.dtype[Any]:
+    fields = [(name, "i8") for name in wholes.split()] + [(name, "f8") for name in reals.split()]
+    return np.dtype(fields, align=True)
+
+
+TALLY = _record(
+    wholes="""
+        count slot
+    """,
+    reals="""
+        sum reach hope peak gain order
+    """,
+)
+"""What the rows that hold both the pattern and one column add up to.
+
+`count` and `sum` belong to the longer pattern; `bounds` explains `reach`, `hope`, `peak` and `gain`.
+`order` sorts the columns that are kept, and `slot` is a kept column's new place plus 1.
+"""
+
+COLUMN = _record(wholes="code bit address", reals="reach hope peak gain excess")
+"""A column of a frame, with the bounds on the patterns that start with it.
+
+In a dense frame `bit` marks it in the masks and `address` has its values. In a sparse one `address`
+is where its occurrences start.
+"""
+
+FRAME = _record(
+    """
+    kind pattern  next end stride  columns width  rows bases
+    starts line_columns line_values occurrences ends
+    masks counts held merged_width
+    free limit
+    """
+)
+"""The projection below one pattern. Children `next` to `end`, by `stride`, are still to be searched.
+
+Sparse: `starts` cuts the lines into rows, and `occurrences` has (row, line) pairs column by column.
+Dense: a row holds the pattern if its mask has the bits `held`, and stands for `counts` transactions.
+"""
+
+BAR = _record(wholes="pattern length", reals="floor ceiling")
+"""Values below `floor` are out. Those below `ceiling` at best tie with `pattern`, the last that is in.
+
+A bar never changes, so raising it for every thread is one write of an address.
+"""
+
+SEARCH = _record(
+    wholes="""
+        averages multiplies certain limited  min_count min_length max_length
+        required required_count  item_of quantity_of qrc spans
+        bar last_pattern last_length t0 t1 t2 t3 t4 t5 t6 nodes
+        frames depth effort pause_at wanted_space  tallies touched
+        found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
+    """,
+    reals="floor ceiling",
+)
+"""One thread's search: what is asked, the bar to pass, where it stands, and what it has found.
+
+`effort` counts steps of about a nanosecond or two, and any thread may lower `pause_at`.
+`limited` says that each further item costs something: a share of the average, or a place.
+"""
+
+bar_at = record_at(BAR)
+tally_at = record_at(TALLY)
+column_at = record_at(COLUMN)
+frame_at = record_at(FRAME)

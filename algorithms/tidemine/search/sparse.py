@@ -1,0 +1,162 @@
+"""Sparse frames: each row lists its lines in column order, and each column lists where it occurs.
+
+A child's rows are then the tails of the rows in which its column occurs, so going down copies
+nothing until some columns have shown that they are worth it.
+"""
+
+from typing import Any, NamedTuple
+
+from tidemine.compiled import step
+from tidemine.search.memory import ints, longs, reals, take
+from tidemine.search.records import INPUT, SPARSE, column_at, tally_at
+
+
+class Tails(NamedTuple):
+    """The rows below a pattern, as stretches of its parent's lines. All but `rows` are addresses."""
+
+    rows: int
+    starts: int
+    stops: int
+    bases: int
+    ends: int
+
+
+@step
+def end_words(search: Any, length: int) -> int:
+    """With ranges, a row has two bits for each item of the pattern: it is at the low end, the high end."""
+    return (length + 31) // 32 if search.spans > 1 else 0
+
+
+@step
+def count_occurrences(parent: Any, first: int, last: int) -> int:
+    if parent.kind == INPUT:
+        return int(parent.rows)
+    return int(column_at(parent.columns, last + 1).address - column_at(parent.columns, first).address)
+
+
+@step
+def select_tails(search: Any, parent: Any, frame: Any, first: int, last: int, length: int) -> Tails:
+    """The rows that hold one of the columns `first` to `last`, the pattern's `length`th item."""
+    most, words = count_occurrences(parent, first, last), end_words(search, length)
+    if parent.kind == INPUT:
+        return Tails(most, parent.starts, parent.starts + 4, parent.bases, 0)
+    starts, stops, bases = take(frame, 4 * most), take(frame, 4 * most), take(frame, 8 * most)
+    ends = take(frame, 8 * most * words)
+    occurrences = ints(parent.occurrences + 8 * column_at(parent.columns, first).address)
+    shortest, rows = max(1, search.min_length - length), 0
+    for occurrence in range(most):
+        row, line = occurrences[2 * occurrence], occurrences[2 * occurrence + 1]
+        base, value = reals(parent.bases)[row], reals(parent.line_values)[line]
+        stop = ints(parent.starts)[row + 1]
+        ints(starts)[rows], ints(stops)[rows] = line + 1, stop
+        reals(bases)[rows] = base * value if search.multiplies else base + value
+        if words:
+            column, inherited = ints(parent.line_columns)[line], end_words(search, length - 1)
+            bits = longs(ends + 8 * rows * words)
+            bits[words - 1] = 0
+            for word in range(inherited):
+                bits[word] = longs(parent.ends)[row * inherited + word]
+            bits[words - 1] |= ((column == first) + 2 * (column == last)) << (2 * ((length - 1) % 32))
+        rows += stop - line > shortest
+    return Tails(rows, starts, stops, bases, ends)
+
+
+@step
+def tally_tails(search: Any, parent: Any, tails: Tails) -> int:
+    """Add up each column over the tails. Lists the columns met in `search.touched`; returns how many."""
+    columns, values = ints(parent.line_columns), reals(parent.line_values)
+    tallies, indexes, multiplies, limited = search.tallies, ints(search.touched), search.multiplies, search.limited
+    touched = lines = 0
+    for row in range(tails.rows):
+        start, stop, base = ints(tails.starts)[row], ints(tails.stops)[row], reals(tails.bases)[row]
+        lines += stop - start
+        whole, peak = base, 0.0
+        if not multiplies:
+            for line in range(start, stop):
+                gain = max(values[line], 0.0)
+                whole += gain
+                peak = max(peak, gain)
+        for line in range(start, stop):
+            tally, value = tally_at(tallies, columns[line]), values[line]
+            indexes[touched] = columns[line]
+            touched += tally.count == 0
+            tally.count += 1
+            if multiplies:
+                tally.reach = tally.sum = tally.sum + base * value
+                continue
+            tally.sum += base + value
+            tally.reach += max(whole + min(value, 0.0), 0.0)
+            if limited:
+                tally.hope += max(base + value, 0.0)
+                tally.peak += peak
+                tally.gain += max(value, 0.0)
+    search.effort += lines
+    return touched
+
+
+@step
+def sparse_bytes(rows: int, lines: int, words: int) -> int:
+    return 20 * lines + (32 + 8 * words) * rows
+
+
+@step
+def project_sparse(search: Any, parent: Any, frame: Any, tails: Tails, lines: int, words: int) -> None:
+    """Copy the kept lines of the tails into the frame: first to their columns, and from there to rows."""
+    frame.kind = SPARSE
+    frame.occurrences = take(frame, 8 * lines)
+    frame.line_columns, frame.line_values = take(frame, 4 * lines), take(frame, 8 * lines)
+    frame.starts, frame.bases = take(frame, 4 * tails.rows + 4), take(frame, 8 * tails.rows)
+    frame.ends = take(frame, 8 * tails.rows * words)
+    start = 0
+    for place in range(frame.width):
+        column = column_at(frame.columns, place)
+        column.address = column.bit = start  # `bit` is free here, and serves as the cursor.
+        start += tally_at(search.tallies, ints(search.touched)[place]).count
+    column_at(frame.columns, frame.width).address = start
+    _list_occurrences(search, parent, frame, tails, words)
+    _fill_rows(search, parent, frame)
+
+
+@step
+def _list_occurrences(search: Any, parent: Any, frame: Any, tails: Tails, words: int) -> None:
+    """List each column's (row, line of the parent), and leave in `starts` where each row stops."""
+    sources, occurrences = ints(parent.line_columns), ints(frame.occurrences)
+    tallies, columns, lines = search.tallies, frame.columns, 0
+    for row in range(tails.rows):
+        for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
+            slot = tally_at(tallies, sources[line]).slot
+            if slot:
+                column = column_at(columns, slot - 1)
+                occurrences[2 * column.bit], occurrences[2 * column.bit + 1] = row, line
+                column.bit += 1
+                lines += 1
+        ints(frame.starts)[row] = lines
+        reals(frame.bases)[row] = reals(tails.bases)[row]
+    for word in range(tails.rows * words):
+        longs(frame.ends)[word] = longs(tails.ends)[word]
+    ints(frame.starts)[tails.rows] = lines
+    frame.rows = tails.rows
+
+
+@step
+def _fill_rows(search: Any, parent: Any, frame: Any) -> None:
+    """Fill the rows from their ends, which also shows what each column has after it: its bounds."""
+    occurrences, cursors, bases = ints(frame.occurrences), ints(frame.starts), reals(frame.bases)
+    columns, values, sources = ints(frame.line_columns), reals(frame.line_values), reals(parent.line_values)
+    after = reals(frame.free)  # Each row's sum and largest of the later gains.
+    for index in range(2 * frame.rows):
+        after[index] = 0.0
+    for place in range(frame.width - 1, -1, -1):
+        column = column_at(frame.columns, place)
+        reach = hope = peak = 0.0
+        for occurrence in range(column.address, column.bit):
+            row, value = occurrences[2 * occurrence], sources[occurrences[2 * occurrence + 1]]
+            cursors[row] = occurrences[2 * occurrence + 1] = line = cursors[row] - 1
+            columns[line], values[line] = place, value
+            reach += max(bases[row] + value + after[2 * row], 0.0)
+            hope += max(bases[row] + value, 0.0)
+            peak += after[2 * row + 1]
+            after[2 * row] += max(value, 0.0)
+            after[2 * row + 1] = max(after[2 * row + 1], value)
+        if not search.multiplies:
+            column.reach, column.hope, column.peak = reach, hope, peak

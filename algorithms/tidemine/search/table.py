@@ -1,0 +1,138 @@
+"""Build a dense frame's table. Rows that hold the same columns become one, which shrinks dense data fast.
+
+Merged rows stay together in every extension, so their utilities simply add. Rows with probabilities
+never merge. A row with fewer than two columns is dropped: its patterns are already reported.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tidemine.compiled import step
+from tidemine.search.lanes import LANES, store, zeros
+from tidemine.search.memory import ints, longs, reals, take
+from tidemine.search.records import DENSE, column_at, tally_at
+from tidemine.search.sparse import Tails
+
+WIDEST = 64
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class _Merge(NamedTuple):
+    """Of the `rows` that stay, the old and the new place of each (addresses)."""
+
+    rows: int
+    sources: int
+    targets: int
+
+
+@step
+def table_bytes(rows: int, width: int) -> int:
+    return (rows + LANES) * (8 * width + 64)
+
+
+@step
+def suits_table(search: Any, rows: int, width: int, lines: int) -> bool:
+    return width <= WIDEST and rows * width <= search.t4 * lines
+
+
+@step
+def table_from_tails(search: Any, parent: Any, frame: Any, tails: Tails) -> None:
+    columns, values, tallies = ints(parent.line_columns), reals(parent.line_values), search.tallies
+    masks = take(frame, 8 * tails.rows)
+    for row in range(tails.rows):
+        mask = 0
+        for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
+            slot = tally_at(tallies, columns[line]).slot
+            mask |= (slot != 0) << ((slot - 1) & 63)
+        longs(masks)[row] = mask
+    merge = _merge_rows(search, frame, masks, tails.rows, 0, -1)
+    # Lines of dropped columns land in slot 0, a spare column, which saves a branch on each line.
+    cells = _zeroed(frame, 0 if search.certain else frame.width + 1)
+    rows = frame.rows
+    for place in range(frame.width):
+        column = column_at(frame.columns, place)
+        column.bit, column.address = 1 << place, cells + 8 * rows * (place + 1)
+    for index in range(merge.rows):
+        source, target = ints(merge.sources)[index], ints(merge.targets)[index]
+        reals(frame.bases)[target] += reals(tails.bases)[source]
+        reals(frame.counts)[target] += 1
+        if not search.certain:
+            for line in range(ints(tails.starts)[source], ints(tails.stops)[source]):
+                reals(cells)[tally_at(tallies, columns[line]).slot * rows + target] += values[line]
+
+
+@step
+def worth_shrinking(search: Any, frame: Any) -> bool:
+    """A new table costs a few scalar steps a cell, so it needs a large subtree and fewer rows to pay."""
+    if frame.rows <= search.t0 or frame.width < search.t1:
+        return False
+    if (search.certain or not search.multiplies) and frame.merged_width - frame.width >= search.t2:
+        return True
+    holding = 0
+    for row in range(frame.rows):
+        holding += longs(frame.masks)[row] & frame.held == frame.held
+    return bool(search.t3 * holding < 10 * frame.rows)
+
+
+@step
+def shrink_table(search: Any, frame: Any) -> None:
+    bases, counts, kept = frame.bases, frame.counts, 0
+    for place in range(frame.width):
+        kept |= column_at(frame.columns, place).bit
+    merge = _merge_rows(search, frame, frame.masks, frame.rows, frame.held, kept)
+    _add_rows(merge, bases, frame.bases)
+    _add_rows(merge, counts, frame.counts)
+    if not search.certain:
+        for place in range(frame.width):
+            column, values = column_at(frame.columns, place), _zeroed(frame, 1)
+            _add_rows(merge, column.address, values)
+            column.address = values
+
+
+@step
+def _merge_rows(search: Any, frame: Any, old_masks: int, old_rows: int, held: int, kept: int) -> _Merge:
+    """Give the frame its new masks, and bases and counts of zero."""
+    sources, targets = take(frame, 4 * old_rows + 4), take(frame, 4 * old_rows)
+    staying = 0
+    for row in range(old_rows):
+        mask = longs(old_masks)[row]
+        ints(sources)[staying] = row
+        staying += (mask & held == held) & ((mask & kept) & ((mask & kept) - 1) != 0)
+    frame.masks = take(frame, 8 * (staying + LANES))
+    masks, places, bits = longs(frame.masks), ints(frame.free), 4
+    merges = search.certain or not search.multiplies
+    while merges and 1 << bits < 3 * staying:
+        bits += 1
+    for slot in range(1 << bits):
+        places[slot] = -1
+    rows = 0
+    for index in range(staying):
+        masks[rows] = mask = longs(old_masks)[ints(sources)[index]] & kept
+        target = rows
+        if merges:
+            slot = np.int64((np.uint64(mask) * _SCATTER) >> np.uint64(64 - bits))
+            while places[slot] >= 0 and masks[places[slot]] != mask:
+                slot = (slot + 1) & ((1 << bits) - 1)
+            places[slot] = target = rows if places[slot] < 0 else places[slot]
+        ints(targets)[index] = target
+        rows += target == rows
+    store(frame.masks, rows, zeros())
+    frame.kind, frame.rows, frame.held, frame.merged_width = DENSE, (rows + LANES - 1) & -LANES, 0, frame.width
+    frame.bases, frame.counts = _zeroed(frame, 1), _zeroed(frame, 1)
+    search.effort += staying * frame.width
+    return _Merge(staying, sources, targets)
+
+
+@step
+def _zeroed(frame: Any, columns: int) -> int:
+    address = take(frame, 8 * frame.rows * columns)
+    for row in range(0, frame.rows * columns, LANES):
+        store(address, row, zeros())
+    return address
+
+
+@step
+def _add_rows(merge: _Merge, old: int, new: int) -> None:
+    for index in range(merge.rows):
+        reals(new)[ints(merge.targets)[index]] += reals(old)[ints(merge.sources)[index]]

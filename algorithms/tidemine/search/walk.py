@@ -1,0 +1,177 @@
+"""The depth-first search: one loop over a stack of frames, which can stop between any two steps.
+
+Frame d + 1 is the projection below a pattern of d items. Entering a child tallies the columns after
+it, which reports every pattern one item longer, and keeps a frame only if two or more columns can
+still help.
+"""
+
+from typing import Any
+
+from tidemine.arrays import Array
+from tidemine.compiled import kernel, step
+from tidemine.search.bounds import bar_for, can_pass, loses_ties
+from tidemine.search.columns import arrange_columns, choose_columns, clear_tallies, insert, is_required
+from tidemine.search.dense import bound_table, narrow, tally_table
+from tidemine.search.memory import ints, longs, take
+from tidemine.search.ranges import choose_ranges, is_range, range_code
+from tidemine.search.records import (
+    COLUMN,
+    DENSE,
+    DONE,
+    FINDS_FULL,
+    INPUT,
+    NEEDS_SPACE,
+    PAUSED,
+    bar_at,
+    column_at,
+    frame_at,
+    tally_at,
+)
+from tidemine.search.sparse import (
+    Tails,
+    count_occurrences,
+    end_words,
+    project_sparse,
+    select_tails,
+    sparse_bytes,
+    tally_tails,
+)
+from tidemine.search.table import shrink_table, suits_table, table_bytes, table_from_tails, worth_shrinking
+
+_LEAF, _ENTERED = -1, -2
+_COLUMN_BYTES = COLUMN.itemsize
+_PADDING = 2048
+
+
+@kernel
+def walk(state: Array) -> int:
+    """Go on with the search in `state` until it ends or needs Python. Returns why it stopped."""
+    search = state[0]
+    while search.depth >= 0:
+        parent = frame_at(search.frames, search.depth)
+        if parent.next >= parent.end:
+            search.depth -= 1
+            continue
+        if search.effort >= search.pause_at:
+            return PAUSED
+        bar = bar_at(search.bar, 0)
+        search.floor, search.ceiling = bar.floor, bar.ceiling
+        search.last_pattern, search.last_length = bar.pattern, bar.length
+        outcome = _try_child(search, parent, frame_at(search.frames, search.depth + 1), search.depth)
+        if outcome >= 0:
+            return outcome
+        parent.next += parent.stride
+        search.depth += outcome == _ENTERED
+    return DONE
+
+
+@step
+def _try_child(search: Any, parent: Any, frame: Any, length: int) -> int:
+    """Enter the parent's next child, a pattern of `length` items, unless its bounds rule it out."""
+    child = parent.next if parent.kind == INPUT or not search.t5 else parent.end - 1 - parent.next
+    first = last = child
+    if search.spans > 1 and parent.kind != INPUT:
+        first = child // search.spans
+        last = first + child % search.spans
+        if not is_range(search, parent, first, last):
+            return _LEAF
+    bounds = _bounds_of(parent, first, last)
+    if parent.kind != INPUT:
+        if not can_pass(search, bounds, length, 1, bar_for(search, length + 1)):
+            return _LEAF
+        if length <= search.required_count and not is_required(search, column_at(parent.columns, first).code, length):
+            return _LEAF
+
+    if search.found >= search.quota:
+        return FINDS_FULL
+    most_finds = parent.width * search.spans
+    if search.found + most_finds > search.capacity:
+        return FINDS_FULL
+    if longs(search.found_offsets)[search.found] + most_finds * (length + 1) > search.code_capacity:
+        return FINDS_FULL
+    frame.free, frame.limit = parent.free, parent.limit
+    if not _has_space(search, frame, parent, _bytes_to_tally(search, parent, first, last, length)):
+        return NEEDS_SPACE
+
+    frame.pattern = take(frame, 4 * length)
+    if parent.kind != INPUT:
+        insert(parent.pattern, length - 1, range_code(search, parent, first, last), frame.pattern)
+        only_ties = search.ceiling > search.floor and not can_pass(search, bounds, length, 1, search.ceiling)
+        if only_ties and loses_ties(search, parent, frame.pattern, length, last + 1, bounds):
+            return _LEAF
+    return _enter(search, parent, frame, first, last, length)
+
+
+@step
+def _bounds_of(parent: Any, first: int, last: int) -> Any:
+    reach = hope = peak = 0.0
+    for index in range(first, last + 1):
+        column = column_at(parent.columns, index)
+        reach, hope, peak = reach + column.reach, hope + column.hope, peak + column.peak
+    return reach, hope, peak, column_at(parent.columns, last).excess
+
+
+@step
+def _bytes_to_tally(search: Any, parent: Any, first: int, last: int, length: int) -> int:
+    words = end_words(search, length)
+    size: int = 4 * length + (parent.width + 1) * (_COLUMN_BYTES + 8 * words)
+    if parent.kind == DENSE:
+        return size + table_bytes(parent.rows, parent.width + 2)
+    return size + count_occurrences(parent, first, last) * (16 + 8 * words)
+
+
+@step
+def _has_space(search: Any, frame: Any, parent: Any, size: int) -> bool:
+    search.wanted_space = frame.free - parent.free + size + _PADDING
+    return bool(frame.free + size + _PADDING <= frame.limit)
+
+
+@step
+def _enter(search: Any, parent: Any, frame: Any, first: int, last: int, length: int) -> int:
+    found = search.found
+    search.nodes += 1
+    if parent.kind == DENSE:
+        tails = Tails(0, 0, 0, 0, 0)
+        narrow(search, parent, frame, first)
+        touched = tally_table(search, parent, frame, first + 1)
+    else:
+        tails = select_tails(search, parent, frame, first, last, length)
+        touched = tally_tails(search, parent, tails)
+    if search.spans > 1:
+        kept = choose_ranges(search, parent, frame, tails, length + 1, touched)
+    else:
+        kept = choose_columns(search, parent, frame, length + 1, touched)
+
+    outcome = _LEAF
+    fewest = max(2, search.min_length - length)
+    if kept >= fewest and length + 2 <= search.max_length:
+        arrange_columns(search, parent, frame, length + 1, kept)
+        frame.next, frame.end, frame.stride = 0, (kept - fewest + 1) * search.spans, 1
+        outcome = _ENTERED
+        if not _project(search, parent, frame, tails, length):
+            search.found, outcome = found, NEEDS_SPACE
+    clear_tallies(search, touched)
+    return outcome
+
+
+@step
+def _project(search: Any, parent: Any, frame: Any, tails: Tails, length: int) -> bool:
+    """Give the frame its rows, in the form that suits them. False if there is no space for them."""
+    if parent.kind == DENSE:
+        if worth_shrinking(search, frame):
+            shrink_table(search, frame)
+    else:
+        lines, words = 0, end_words(search, length)
+        for place in range(frame.width):
+            lines += tally_at(search.tallies, ints(search.touched)[place]).count
+        dense = search.spans == 1 and suits_table(search, tails.rows, frame.width, lines)
+        size = table_bytes(tails.rows, frame.width + 2) if dense else sparse_bytes(tails.rows, lines, words)
+        if not _has_space(search, frame, parent, size):
+            return False
+        if dense:
+            table_from_tails(search, parent, frame, tails)
+        else:
+            project_sparse(search, parent, frame, tails, lines, words)
+    if frame.kind == DENSE and not search.multiplies:
+        bound_table(search, frame)
+    return True

@@ -1,0 +1,30 @@
+"""Compile the kernels, or load them from Numba's cache, before anyone is waiting for them.
+
+`python -m tidemine.warm_up` does it for all of them, as an install or image build should.
+"""
+
+from tidemine.files.warm_up import warm_up_reading, warm_up_writing
+from tidemine.miner import Miner
+from tidemine.settings import ALGORITHMS
+from tidemine.valuing import value_patterns
+
+_EVENTS = [
+    {"id": str(quantity), "timestamp": 0, "items": [{"item": "a", "quantity": quantity, "price": 1}]}
+    for quantity in (1, 2)
+]
+
+
+def warm_up(algorithm: str) -> None:
+    """Run what a miner of this algorithm can need, from taking events to mining them."""
+    query = {"combine": "min", "min_value": 1} if algorithm == "ihuqi" else {}
+    for miner in (Miner(algorithm, batch_size=1), Miner(algorithm, batch_seconds=1)):
+        miner.extend(_EVENTS)
+        result = miner.mine(None, threads=1, **query)
+        value_patterns(miner.snapshot(), result.items, result.offsets, result.codes)
+    warm_up_writing()
+
+
+if __name__ == "__main__":
+    warm_up_reading()
+    for name in ALGORITHMS:
+        warm_up(name)
