@@ -97,7 +97,7 @@ class Intake:
     def _append(self, rows: Rows, keys: list[Key], windows: Ints, numbers: Ints, closes: bool) -> Iterator[Snapshot]:
         # A slice keeps all that arrived with it alive, which matters where some of that can leave first.
         copies = bool(self._settings.span or self._settings.per_key)
-        for window, number, batch_rows in _groups(rows, windows, numbers):
+        for window, number, batch_rows in _groups(rows, windows, numbers, bool(self._settings.batch_size)):
             self._store.append(keys[window], number, batch_rows.copy() if copies else batch_rows)
             if closes and self._newest_place(keys[window])[1] == self._settings.batch_size:
                 yield self._store.snapshot(keys[window])
@@ -147,8 +147,8 @@ def _times_of(transactions: Transactions) -> Floats | None:
     return np.where(np.isnan(times), received, times)
 
 
-def _groups(rows: Rows, windows: Ints, numbers: Ints) -> Iterator[tuple[int, int, Rows]]:
-    """The rows of each window and batch, in the order in which their last rows arrived."""
+def _groups(rows: Rows, windows: Ints, numbers: Ints, by_count: bool) -> Iterator[tuple[int, int, Rows]]:
+    """The rows of each window and batch, in the order in which the batches fill or, by time, start."""
     if len(rows) == 1:
         yield int(windows[0]) if len(windows) else 0, int(numbers[0]), rows
         return
@@ -159,6 +159,7 @@ def _groups(rows: Rows, windows: Ints, numbers: Ints) -> Iterator[tuple[int, int
         rows, windows, numbers = rows[order], windows[order], numbers[order]
     is_last: Bools = np.append((windows[1:] != windows[:-1]) | (numbers[1:] != numbers[:-1]), True)
     lasts = np.flatnonzero(is_last)
-    groups = np.stack([windows[lasts], numbers[lasts], np.append(0, lasts[:-1] + 1), lasts + 1], axis=1)
-    for window, number, start, stop in groups[np.argsort(order[lasts])].tolist():
+    firsts = np.append(0, lasts[:-1] + 1)
+    groups = np.stack([windows[lasts], numbers[lasts], firsts, lasts + 1], axis=1)
+    for window, number, start, stop in groups[np.argsort(order[lasts if by_count else firsts])].tolist():
         yield window, number, rows[start:stop]
