@@ -2,15 +2,14 @@
 
 import time
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from tidemine.result import Pattern, Result
+from tidemine.result import Pattern, Result
 
 SHOWN_PATTERNS = 10
-_KEPT_PATTERNS = 30
+_KEPT_PATTERNS = 100
 _KEPT_ITEMS = 20
-_KEPT_RESULTS = 30
+_KEPT_RESULTS = 20
 _KEPT_KEYS = 12
 _QUIET_KEY_SECONDS = 600
 _RATE_SECONDS = 120
@@ -18,10 +17,10 @@ _RATE_SECONDS = 120
 _Identity = tuple[Any, ...]
 
 
-def _names(pattern: "Pattern") -> list[str]:
+def _names(pattern: Pattern) -> list[str]:
     names = list(pattern.items[:_KEPT_ITEMS])
     for place, (low, high) in enumerate((pattern.quantities or ())[:_KEPT_ITEMS]):
-        names[place] += f" \N{MULTIPLICATION SIGN} {low}" + (f"\N{EN DASH}{high}" if high > low else "")
+        names[place] += f" ×{low}" + (f"-{high}" if high > low else "")
     if len(pattern.items) > _KEPT_ITEMS:
         names.append(f"and {len(pattern.items) - _KEPT_ITEMS} more")
     return names
@@ -35,7 +34,7 @@ class Course:
         self._facts: dict[str, Any] = {}
         self._results: deque[tuple[float, dict[_Identity, Pattern]]] = deque(maxlen=_KEPT_RESULTS)
 
-    def add(self, result: "Result", seconds: float) -> None:
+    def add(self, result: Result, seconds: float) -> None:
         self.updated = time.time()
         best = {(pattern.items, pattern.quantities): pattern for pattern in result[:_KEPT_PATTERNS]}
         self._results.append((self.updated, best))
@@ -86,7 +85,7 @@ class Courses:
     def __init__(self) -> None:
         self._by_key: dict[str | None, Course] = {}
 
-    def add(self, result: "Result", seconds: float) -> None:
+    def add(self, result: Result, seconds: float) -> None:
         if result.key not in self._by_key and len(self._by_key) >= _KEPT_KEYS:
             quietest = min(self._by_key, key=lambda key: self._by_key[key].updated)
             if time.time() - self._by_key[quietest].updated < _QUIET_KEY_SECONDS:

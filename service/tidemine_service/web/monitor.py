@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tidemine.describe import value_name
+from tidemine.result import Result
+from tidemine.settings import Settings
 from tidemine_service.logs import log
 from tidemine_service.web.history import Courses, Rate
 from tidemine_service.web.metrics import Metrics
 
-if TYPE_CHECKING:
-    from tidemine.result import Result
-    from tidemine.settings import Settings
 
 STUCK_SECONDS = 300
 _KEPT_REJECTIONS = 20
@@ -40,7 +40,7 @@ _TROUBLED = (State.WAITING, State.MEMORY_LIMIT)
 class Monitor:
     """Safe on any thread. What only Prometheus shows is reported straight to `metrics`."""
 
-    def __init__(self, name: str, miners: "Mapping[str, Settings]") -> None:
+    def __init__(self, name: str, miners: Mapping[str, Settings]) -> None:
         self.metrics = Metrics()
         self.metrics.start_at_zero(list(miners))
         self.state, self.detail = State.STARTING, ""
@@ -125,7 +125,7 @@ class Monitor:
         self.metrics.keys.labels(miner).set(keys)
         self._held[miner] = {"transactions": transactions, "bytes": nbytes, "keys": keys}
 
-    def published(self, miner: str, trigger: str, result: "Result", seconds: float) -> None:
+    def published(self, miner: str, trigger: str, result: Result, seconds: float) -> None:
         """A result, and how long its search took. The page leaves out answers to requests."""
         self.metrics.mining.labels(miner).observe(seconds)
         self.metrics.results.labels(miner, trigger).inc()
@@ -146,6 +146,7 @@ class Monitor:
         with self._lock:
             miners = [
                 {"name": name, "algorithm": settings.algorithm, "per_key": settings.per_key}
+                | {"value_name": value_name(settings.algorithm)}
                 | self._held[name]
                 | {"windows": self._courses[name].view()}
                 for name, settings in self._miners.items()
