@@ -1,0 +1,1 @@
+"""A generated shop, mined by the real pipeline or sent to Kafka."""
