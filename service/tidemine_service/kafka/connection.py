@@ -1,19 +1,32 @@
 """Kafka clients with safe defaults, and failures that name the broker and the cause."""
 
 import contextlib
-import socket
-import ssl
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import AuthorizationError, KafkaError, SaslAuthenticationFailedError
+from kafka.errors import (
+    AuthorizationError,
+    KafkaError,
+    KafkaTimeoutError,
+    SaslAuthenticationFailedError,
+    UnsupportedSaslMechanismError,
+)
 from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.kafka.security import security_options
 
-_PROBE_SECONDS = 2
+_WIND_UP_SECONDS = 2
+_PERMANENT = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError)
+_HINTS = {
+    "verify failed": "check kafka.ssl_cafile, and that the certificate names this host",
+    "refused|unreach|DNS|timed out": "check that it is running, and kafka.bootstrap_servers",
+    "": "check kafka.security_protocol, and kafka.ssl_certfile for mutual TLS",
+}
 
 
 class BrokerError(ConnectionError):
@@ -49,7 +62,7 @@ def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
 def discard_producer(producer: KafkaProducer) -> None:
     """Close a producer at once. Its own `close` raises while sends are pending, and lets them go on."""
     producer._sender.force_close()
-    producer._sender.join(_PROBE_SECONDS)
+    producer._sender.join(_WIND_UP_SECONDS)
     with contextlib.suppress(KafkaError):
         producer.close(0)
 
@@ -75,52 +88,53 @@ def _complaint(config: KafkaConfig, error: KafkaError) -> str:
     return f"failed: {error}"
 
 
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Notes why the first connection fails. kafka-python retries every cause, and reports a time-out."""
+
+    failure: Exception | None = None
+
+    def get_connection(self, *arguments: Any, **options: Any) -> Any:
+        if self.bootstrapped:
+            return super().get_connection(*arguments, **options)
+        if isinstance(self.failure, _PERMANENT):
+            raise self.failure
+        connection = super().get_connection(*arguments, **options)
+        connection.init_future.add_errback(self._note)
+        return connection
+
+    def _note(self, failure: Exception) -> None:
+        if self.failure is None or "timed out" not in str(failure).lower():  # The last try is cut short.
+            self.failure = failure
+
+
 def _open(client_class: Any, config: KafkaConfig, options: dict[str, Any]) -> Any:
-    networks: list[KafkaNetClient] = []
+    made: list[tuple[KafkaNetClient, _Connections]] = []
 
     def network(**settings: Any) -> KafkaNetClient:
-        networks.append(KafkaNetClient(**settings))
-        return networks[-1]
+        selector = NetworkSelector(**settings)
+        connections = _Connections(selector, **settings)
+        made.append((KafkaNetClient(selector, connections), connections))
+        return made[0][0]
 
-    options = {
+    defaults = {
         "bootstrap_servers": config.bootstrap_servers.split(","),
         "client_id": "tidemine",
         "bootstrap_timeout_ms": int(config.timeout_seconds * 1000),
         "reconnect_backoff_max_ms": 2000,
-        **security_options(config),
-        **options,
     }
     with explained(config):
         try:
-            return client_class(kafka_client=network, **options)
+            return client_class(kafka_client=network, **defaults | security_options(config) | options)
         except BaseException as error:
-            # A constructor that fails leaves its thread and sockets behind, and callers retry for ever.
-            for abandoned in networks:
-                abandoned.close()
-            if isinstance(error, KafkaError) and error.retriable:
-                causes = [
-                    _probe(server, options.get("ssl_context")) for server in options["bootstrap_servers"]
-                ]
-                cause = "; ".join(dict.fromkeys(causes))
-                raise BrokerError(f"cannot reach Kafka at {config.bootstrap_servers}: {cause}") from error
+            for abandoned, connections in made:
+                cause = _cause(connections.failure)
+                abandoned.close()  # A constructor that fails leaves its thread and sockets behind.
+                if isinstance(error, KafkaTimeoutError):
+                    raise BrokerError(f"cannot reach Kafka at {config.bootstrap_servers}: {cause}") from error
             raise
 
 
-def _probe(server: str, context: ssl.SSLContext | None) -> str:
-    """Why a broker cannot be reached. kafka-python reports every cause as a time-out."""
-    host, port = server.rsplit(":", 1) if ":" in server.rpartition("]")[2] else (server, "9092")
-    host = host.strip("[]")
-    try:
-        with socket.create_connection((host, int(port)), _PROBE_SECONDS) as connection:
-            if context:
-                context.wrap_socket(connection, server_hostname=host).close()
-    except ssl.SSLCertVerificationError as error:
-        return f"its certificate is not trusted ({error.verify_message}); check kafka.ssl_cafile"
-    except ssl.SSLError as error:
-        return (
-            f"the TLS handshake failed ({error.reason}); check kafka.security_protocol and kafka.ssl_certfile"
-        )
-    except OSError as error:
-        return str(error.strerror or error).lower()
-    hint = " and, if it wants mutual TLS, kafka.ssl_certfile" if context else ""
-    return f"it takes connections but does not answer; check kafka.security_protocol{hint}"
+def _cause(failure: Exception | None) -> str:
+    text = re.sub(r"KafkaConnectionError: |\[SSL: \w+\] | \(_ssl.c:\d+\)", "", str(failure or "no answer"))
+    hint = next(hint for pattern, hint in _HINTS.items() if re.search(pattern, text, re.IGNORECASE))
+    return f"{text.rstrip('.')}; {hint}"
