@@ -4,6 +4,7 @@ import difflib
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,9 +16,11 @@ from tidemine.errors import SettingError
 from tidemine_service.config.service import Config
 
 _PREFIX = "TIDEMINE_"
+_UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 _WORDING = {
     "missing": "is required",
     "model_type": "must be a table",
+    "dataclass_type": "must be a table",
     "dict_type": "must be a table",
     "list_type": 'must be a list, as in ["a", "b"]',
 }
@@ -30,7 +33,7 @@ def load_config(path: str | Path) -> Config:
         config = Config.model_validate(stated, context={"folder": path.parent})
     except ValidationError as error:
         # A misspelt key also makes the right one missing, and is the better thing to point at.
-        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        first = min(error.errors(), key=lambda details: details["type"] not in _UNKNOWN)
         raise SettingError(_explained(path, first)) from None
     return config.model_copy(update={"kafka": config.kafka.relative_to(path.parent)})
 
@@ -73,31 +76,40 @@ def _explained(path: Path, details: ErrorDetails) -> str:
     keys = [key for key in details["loc"] if key != "[key]"]
     variable = _PREFIX + "__".join(map(_spelling, keys))
     source = f"the variable {variable}" if variable in os.environ else str(path)
-    if details["type"] == "extra_forbidden":
+    if details["type"] in _UNKNOWN:
         return f"{source}: unknown key {'.'.join(map(str, keys))}{_hint(keys)}"
     message = _WORDING.get(details["type"], details["msg"]).removeprefix("Value error, ")
     message = message.replace("Input should be", "must be")
     return ": ".join(filter(None, [source, ".".join(map(str, keys)), message]))
 
 
-def _tables(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
-    """The models of the tables inside a table."""
+def _fields(table: Any) -> dict[str, Any]:
+    """The keys of a table and their types; none if it is no table."""
+    if isinstance(table, type) and issubclass(table, BaseModel):
+        return {name: field.annotation for name, field in table.model_fields.items()}
+    return {field.name: field.type for field in fields(table)} if is_dataclass(table) else {}
+
+
+def _tables(table: Any) -> dict[str, Any]:
+    """The tables inside a table."""
     return {
         name: inner
-        for name, field in model.model_fields.items()
-        for inner in (field.annotation, *get_args(field.annotation))
-        if isinstance(inner, type) and issubclass(inner, BaseModel)
+        for name, kind in _fields(table).items()
+        for inner in (kind, *get_args(kind))
+        if _fields(inner)
     }
 
 
 def _hint(keys: Sequence[str | int]) -> str:
-    model: type[BaseModel] = Config
+    table: Any = Config
     for key in keys[:-1]:
-        model = _tables(model).get(str(key), model)
-    unknown = str(keys[-1])
-    for table, other in {"": Config, **_tables(Config)}.items():
-        if unknown in other.model_fields:
-            table += ".NAME" if table == "miners" else ""
-            return f"; it belongs {f'under [{table}]' if table else 'at the top, before any table'}"
-    nearest = difflib.get_close_matches(unknown.lower(), model.model_fields, n=1)
-    return f"; did you mean {nearest[0]}?" if nearest else f"; the keys here are {', '.join(model.model_fields)}"
+        table = _tables(table).get(str(key), table)
+    unknown, known = str(keys[-1]), _fields(table)
+    if nearest := difflib.get_close_matches(unknown.lower(), known, n=1, cutoff=0.8):
+        return f"; did you mean {nearest[0]}?"
+    for name, other in {"": Config, **_tables(Config)}.items():
+        if unknown in _fields(other):
+            name += ".NAME" if name == "miners" else ""
+            return f"; it belongs {f'under [{name}]' if name else 'at the top, before any table'}"
+    nearest = difflib.get_close_matches(unknown.lower(), known, n=1)
+    return f"; did you mean {nearest[0]}?" if nearest else f"; the keys here are {', '.join(known)}"

@@ -58,7 +58,7 @@ class MinerConfig(_Stated):
     future_seconds: Number | None = Field(
         None,
         gt=0,
-        description="How far a lone event may be ahead of the clock: an hour, or two batches if that is more.",
+        description="How far ahead of the clock a lone event may be: an hour, or two batches if more.",
     )
 
     _settings: Settings = PrivateAttr()
@@ -78,7 +78,9 @@ class MinerConfig(_Stated):
                 "window_batches = 0 keeps everything"
             )
         if self.future_seconds is not None and self._settings.batch_seconds is None:
-            raise ValueError("future_seconds applies only to batches by time: leave it out, or set batch_seconds")
+            raise ValueError(
+                "future_seconds applies only to batches by time: leave it out, or set batch_seconds"
+            )
         return self
 
     @property

@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from tidemine.events import EventMapping
+from tidemine_service.config.gather import GatherConfig
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.config.miner import MinerConfig, Number, Table, Whole
 
@@ -48,12 +50,16 @@ class Config(Table):
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     http: HttpConfig = Field(default_factory=HttpConfig)
     limits: LimitsConfig = Field(default_factory=LimitsConfig)
+    events: EventMapping = Field(default_factory=EventMapping)
+    gather: GatherConfig | None = None
     miners: dict[Name, MinerConfig] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
         if not self.miners:
-            raise ValueError('there is no miner: add a table such as [miners.baskets], with algorithm = "shau"')
+            raise ValueError(
+                'there is no miner: add a table such as [miners.baskets], with algorithm = "shau"'
+            )
         own = [self.requests_topic, self.dead_letters_topic, self.state_topic, self.key_state_topic]
         own += map(self.patterns_topic, self.miners)
         if self.input in own:

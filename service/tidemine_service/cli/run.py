@@ -1,0 +1,28 @@
+"""`tidemine run`: the service."""
+
+import signal
+import threading
+
+from tidemine_service.cli.flags import Config
+
+
+def command(config: Config) -> None:
+    """Run the service until SIGTERM or Ctrl-C, which commit what is due and exit with status 0."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # Setting an event takes a lock that the interrupted code may hold.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+
+    from tidemine_service import logs
+    from tidemine_service.config import load_config
+
+    loaded = load_config(config)
+    logs.configure(loaded.log_level)
+
+    from tidemine_service.kafka.runtime import Runtime
+    from tidemine_service.web import Monitor, serve
+
+    monitor = Monitor(loaded.name, {name: miner.settings for name, miner in loaded.miners.items()})
+    with serve(monitor, loaded.http.host, loaded.http.port) as url:
+        logs.log.info("started", name=loaded.name, input=loaded.input, miners=list(loaded.miners), page=url)
+        Runtime(loaded, monitor).run(stop)

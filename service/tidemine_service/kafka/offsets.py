@@ -1,0 +1,76 @@
+"""Looks up where partitions begin and end, and how far the service's group has read."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from kafka import TopicPartition
+from kafka.errors import LeaderNotAvailableError
+
+from tidemine_service.config import Config
+from tidemine_service.kafka.connection import open_consumer
+from tidemine_service.pipeline.ports import GLOBAL
+
+HAS_STATE = "tidemine: has state"
+"""Marks one of the group's offsets for each shard that has been stored, so that a lost state topic shows."""
+_TIMEOUT_MS = 4000
+
+
+def state_partition(config: Config, shard: int) -> TopicPartition:
+    if shard == GLOBAL:
+        return TopicPartition(config.state_topic, 0)
+    return TopicPartition(config.key_state_topic, shard)
+
+
+def marked_partition(config: Config, shard: int) -> TopicPartition:
+    """Not the state topic itself, since Kafka forgets the offsets of a topic that is deleted."""
+    return (
+        TopicPartition(config.requests_topic, 0) if shard == GLOBAL else TopicPartition(config.input, shard)
+    )
+
+
+class Offsets:
+    """It has a connection of its own, because Kafka answers nothing else on one that waits for a fetch."""
+
+    def __init__(self, config: Config) -> None:
+        self._consumer = open_consumer(
+            config.kafka, group_id=config.name, isolation_level="read_uncommitted", metadata_max_age_ms=2000
+        )
+
+    def beginnings(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
+        return _look_up(self._consumer.beginning_offsets, topic, partitions)
+
+    def ends(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
+        """Past any open transaction, since committed events can wait behind one."""
+        return _look_up(self._consumer.end_offsets, topic, partitions)
+
+    def at_time(self, topic: str, partitions: Iterable[int], seconds: float) -> dict[int, int]:
+        """The first message of that time or later, or the end."""
+        ends = self.ends(topic, partitions)
+        times = {TopicPartition(topic, partition): max(0, int(seconds * 1000)) for partition in ends}
+        found = self._consumer.offsets_for_times(times, _TIMEOUT_MS)
+        return ends | {place.partition: first.offset for place, first in found.items() if first}
+
+    def committed(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
+        found = {
+            p: self._consumer.committed(TopicPartition(topic, p), timeout_ms=_TIMEOUT_MS) for p in partitions
+        }
+        return {partition: offset for partition, offset in found.items() if offset is not None}
+
+    def is_marked(self, partition: TopicPartition) -> bool:
+        committed = self._consumer.committed(partition, metadata=True, timeout_ms=_TIMEOUT_MS)
+        return committed is not None and committed.metadata == HAS_STATE
+
+    def partition_count(self, topic: str) -> int:
+        """As of the last two seconds, for a topic that has been looked up."""
+        return len(self._consumer.partitions_for_topic(topic))
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=0)
+
+
+def _look_up(lookup: Callable[..., Any], topic: str, partitions: Iterable[int]) -> dict[int, int]:
+    try:
+        found = lookup([TopicPartition(topic, partition) for partition in partitions], _TIMEOUT_MS)
+    except KeyError as error:  # How kafka-python reports that some of the partitions have no leader.
+        raise LeaderNotAvailableError(f"topic {topic}") from error
+    return {place.partition: offset for place, offset in found.items()}

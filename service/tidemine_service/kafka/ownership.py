@@ -1,0 +1,134 @@
+"""Restores the shards that the group gives this instance, and drops those that it loses or cannot commit."""
+
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import closing
+from typing import NamedTuple
+
+from kafka.errors import KafkaError
+
+from tidemine_service.kafka.connection import BrokerError, explained
+from tidemine_service.kafka.membership import HEARTBEAT_SECONDS, Membership
+from tidemine_service.kafka.offsets import Offsets, marked_partition, state_partition
+from tidemine_service.kafka.refusals import is_refusal
+from tidemine_service.kafka.store import Store, shard_name
+from tidemine_service.kafka.writer import Writer
+from tidemine_service.logs import log
+from tidemine_service.pipeline.pipeline import Pipeline
+from tidemine_service.pipeline.ports import GLOBAL
+from tidemine_service.pipeline.shard import Shard, Starts
+from tidemine_service.state.records import StateError, assemble, damaged
+
+_RESTORES_AT_ONCE = 4
+# An instance that was fenced hears within a few heartbeats whether the shard is still its own.
+_RETRY_SECONDS = 4 * HEARTBEAT_SECONDS
+
+
+class _Restore(NamedTuple):
+    shard: Future[tuple[Shard, Writer]]
+    cancel: threading.Event
+
+
+class Ownership:
+    def __init__(self, pipeline: Pipeline, membership: Membership) -> None:
+        self._pipeline, self._membership, self._context = pipeline, membership, pipeline.context
+        self.writers: dict[int, Writer] = {}
+        self._restores: dict[int, _Restore] = {}
+        self._leases: dict[int, object] = {}
+        self._retry_at = 0.0
+
+    @property
+    def is_restoring(self) -> bool:
+        return self.writers.keys() != self._membership.leases.keys()
+
+    def update(self, may_restore: bool) -> bool:
+        """Returns whether the pipeline's shards have changed."""
+        before, leases = dict(self.writers), self._membership.leases
+        for number, lease in list(self._leases.items()):
+            if leases.get(number) is not lease:
+                log.info("released", shard=shard_name(number))
+                self._drop(number)
+            elif number in self.writers and (failure := self.writers[number].failure):
+                self._context.monitor.metrics.checkpoint_failures.inc()
+                self._fail(number, "commit_failed", failure)
+            elif number in self._restores and self._restores[number].shard.done():
+                self._adopt(number)
+        if may_restore and self._membership.is_settled and time.monotonic() >= self._retry_at:
+            for number in sorted(leases.keys() - self._leases.keys())[
+                : _RESTORES_AT_ONCE - len(self._restores)
+            ]:
+                self._leases[number] = leases[number]
+                self._restores[number] = restore = _Restore(Future(), threading.Event())
+                # A daemon, since a broker that is away must not hold up the exit.
+                threading.Thread(
+                    target=self._run, args=(number, restore), name="restore", daemon=True
+                ).start()
+        return before != self.writers
+
+    def _adopt(self, number: int) -> None:
+        if (failure := self._restores[number].shard.exception()) is not None:
+            return self._fail(number, "restore_failed", failure)
+        shard, self.writers[number] = self._restores.pop(number).shard.result()
+        return self._pipeline.add(shard)
+
+    def _fail(self, number: int, event: str, failure: BaseException) -> None:
+        self._drop(number)
+        if is_refusal(failure) or not isinstance(failure, KafkaError | BrokerError | TimeoutError):
+            with explained(self._context.config.kafka):
+                raise failure
+        log.warning(event, shard=shard_name(number), error=str(failure))
+        self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+    def _drop(self, number: int) -> None:
+        del self._leases[number]
+        if restore := self._restores.pop(number, None):
+            restore.cancel.set()
+            restore.shard.add_done_callback(lambda done: done.exception() or done.result()[1].close())
+        if number in self.writers:
+            self._pipeline.drop(number)
+            self.writers.pop(number).close()
+
+    def close(self) -> None:
+        for number in list(self._leases):
+            self._drop(number)
+
+    def _run(self, number: int, restore: _Restore) -> None:
+        context, started, writer = self._context, time.monotonic(), None
+        log.info("restoring", shard=shard_name(number))
+        try:
+            store = Store(context.config, number)
+            writer = Writer(
+                store, context.monitor, lambda done: self._membership.note_stored(number, done.positions)
+            )
+            shard = self._restored(number, store.take_over(restore.cancel), writer)
+        except Exception as error:
+            if writer is not None:
+                writer.close()
+            place = "{}, partition {}".format(*state_partition(context.config, number))
+            return restore.shard.set_exception(
+                StateError(f"{place}: {error}") if type(error) is StateError else error
+            )
+        context.monitor.metrics.restores.observe(seconds := time.monotonic() - started)
+        transactions = {name: share.miner.transactions for name, share in shard.miners.items()}
+        log.info("restored", shard=shard_name(number), transactions=transactions, seconds=round(seconds, 3))
+        return restore.shard.set_result((shard, writer))
+
+    def _restored(self, number: int, records: dict[bytes, bytes], writer: Writer) -> Shard:
+        config = self._context.config
+        partitions = range(self._context.input_partitions) if number == GLOBAL else [number]
+        with closing(Offsets(config)) as offsets:
+            if not records and (
+                offsets.is_marked(marked_partition(config, number)) or self._was_cut(offsets, number)
+            ):
+                raise damaged("it is empty, although this service has stored state before")
+            starts = Starts(
+                offsets.beginnings(config.input, partitions), offsets.committed(config.input, partitions)
+            )
+        documents = assemble(records)
+        records.clear()
+        return Shard(number, self._context, documents, starts, writer)
+
+    def _was_cut(self, offsets: Offsets, number: int) -> bool:
+        topic, partition = state_partition(self._context.config, number)
+        return offsets.beginnings(topic, [partition])[partition] > 0

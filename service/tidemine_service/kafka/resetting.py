@@ -1,0 +1,154 @@
+"""Discards miners' stored state, whatever shape it is in, and says where they go on from."""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from typing import NamedTuple, TypeVar
+
+from tidemine.errors import SettingError
+from tidemine_service.config import Config
+from tidemine_service.kafka.connection import open_admin
+from tidemine_service.kafka.membership import members
+from tidemine_service.kafka.offsets import Offsets
+from tidemine_service.kafka.store import Store
+from tidemine_service.kafka.topics import Topic, ensure_service_topics, find_topics
+from tidemine_service.messages.requests import no_such_miner
+from tidemine_service.pipeline.ports import GLOBAL, Output
+from tidemine_service.state.documents import (
+    REQUESTS,
+    SHARD,
+    Document,
+    FeedState,
+    Manifest,
+    RequestsState,
+    ShardState,
+    manifest_name,
+    meaning_of,
+)
+from tidemine_service.state.records import Chunker, Edits, StateError, assemble, is_ours, name_of
+
+D = TypeVar("D", bound=Document)
+
+
+class Holding(NamedTuple):
+    transactions: int | None
+    """None if the state is too damaged to say."""
+    nbytes: int
+    positions: dict[int, int]
+
+
+def _readable(kind: type[D], records: Mapping[bytes, bytes], name: str) -> D | None:
+    with suppress(StateError):
+        return kind.read(
+            assemble({key: value for key, value in records.items() if name_of(key) == name}), name
+        )
+    return None
+
+
+def _records_of(miner: str, records: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    return {key: value for key, value in records.items() if key.startswith(f"{miner}/".encode())}
+
+
+class Reset:
+    def __init__(self, config: Config, miners: Sequence[str]) -> None:
+        self._config, self._miners = config, miners
+        with closing(open_admin(config.kafka)) as admin:
+            counts = ensure_service_topics(admin, config)
+            counts |= find_topics(admin, config.kafka, [Topic(config.key_state_topic, compacted=True)])
+        self._partitions = range(counts[config.input])
+        self._request_partitions = range(counts[config.requests_topic])
+        self._key_shards = range(counts.get(config.key_state_topic, 0))
+
+    def wait_until_stopped(self) -> None:
+        """An instance that was killed stays in the group until its session ends."""
+        deadline = time.monotonic() + self._config.session_seconds + 1
+        with closing(open_admin(self._config.kafka)) as admin:
+            while running := members(admin, self._config):
+                if time.monotonic() > deadline:
+                    names = ", ".join(member["client_id"] for member in running)
+                    raise SettingError(
+                        f"stop every instance of {self._config.name} first; these run: {names}"
+                    )
+                time.sleep(0.5)
+
+    def holdings(self) -> dict[str, Holding]:
+        found = dict.fromkeys(self._miners, Holding(0, 0, {}))
+        for shard in (GLOBAL, *self._key_shards):
+            with closing(Store(self._config, shard)) as store:
+                records = store.take_over(threading.Event())
+            for miner, (transactions, nbytes, positions) in found.items():
+                own = _records_of(miner, records)
+                if manifest := _readable(Manifest, own, manifest_name(miner)):
+                    positions = positions | {p: feed.position for p, feed in manifest.feeds.items()}
+                    transactions = (
+                        None if transactions is None else transactions + manifest.windows.transactions
+                    )
+                elif own:
+                    transactions = None
+                found[miner] = Holding(transactions, nbytes + sum(map(len, own.values())), positions)
+        for miner, holding in found.items():
+            if miner not in self._config.miners and not holding.nbytes:
+                raise SettingError(no_such_miner(miner, self._config.miners))
+        return found
+
+    def starts(self, start: str | float | None, holding: Holding) -> dict[int, int]:
+        """Input offsets: "earliest", "latest", those of a time, or for None where the miner had got to."""
+        topic, partitions = self._config.input, self._partitions
+        with closing(Offsets(self._config)) as offsets:
+            earliest, ends = offsets.beginnings(topic, partitions), offsets.ends(topic, partitions)
+            if start is not None:
+                named = {"earliest": earliest, "latest": ends}
+                return named[start] if isinstance(start, str) else offsets.at_time(topic, partitions, start)
+            reached = offsets.committed(topic, partitions) | holding.positions
+        return {
+            p: reached[p] if earliest[p] <= reached.get(p, -1) <= ends[p] else earliest[p] for p in partitions
+        }
+
+    def apply(self, starts: Mapping[str, Mapping[int, int]]) -> None:
+        """One transaction for each shard. If it is interrupted, running it again finishes it."""
+        config = self._config
+        if set(self._miners) & set(config.per_key_miners) and len(self._partitions) > len(self._key_shards):
+            with closing(open_admin(config.kafka)) as admin:
+                admin.create_partitions({config.key_state_topic: len(self._partitions)})
+            self._key_shards = self._partitions
+        for shard in (*self._key_shards, GLOBAL):
+            with closing(Store(config, shard)) as store:
+                records = store.take_over(threading.Event())
+                written: dict[bytes, bytes | None] = {
+                    key: None for key in records if not is_ours(records[key])
+                }
+                for miner in self._miners:
+                    written |= dict.fromkeys(_records_of(miner, records))
+                edits = self._edits(shard, records, starts)
+                written |= Chunker(records, config.kafka.max_message_bytes).records(edits)
+                written.pop(b"", None)
+                store.commit_records(list(written.items()), Output())
+
+    def _edits(
+        self, shard: int, records: Mapping[bytes, bytes], starts: Mapping[str, Mapping[int, int]]
+    ) -> Edits:
+        config = self._config
+        belong = config.global_miners if shard == GLOBAL else config.per_key_miners
+        partitions = [p for p in self._partitions if shard in (GLOBAL, p)]
+        fresh = [miner for miner in self._miners if miner in belong and partitions]
+        # If the list of miners is lost, each is taken to have had state, so none starts empty unasked.
+        state = _readable(ShardState, records, SHARD) or ShardState(miners=belong)
+        state.miners = sorted({*state.miners} - {*self._miners} | {*fresh})
+        state.per_key_miners = sorted({*state.per_key_miners} - {*self._miners})
+        requests = _readable(RequestsState, records, REQUESTS)
+        with closing(Offsets(config)) as offsets:
+            ends = offsets.ends(config.input, self._partitions)
+            state.read_up_to = {
+                p: offset for p, offset in state.read_up_to.items() if offset <= ends.get(p, -1)
+            }
+            if requests is None:
+                requests = RequestsState(
+                    positions=offsets.ends(config.requests_topic, self._request_partitions)
+                )
+        edits: Edits = {SHARD: state.encode(), REQUESTS: requests.encode()}
+        for miner in fresh:
+            feeds = {p: FeedState(position=starts[miner][p]) for p in partitions}
+            manifest = Manifest(meaning=meaning_of(config, miner, len(self._partitions)), feeds=feeds)
+            edits[manifest_name(miner)] = manifest.encode()
+        return edits

@@ -1,0 +1,170 @@
+"""The service on Kafka: waits for the broker, then polls and steps the pipeline until it is told to stop."""
+
+import gc
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+
+from tidemine.errors import SettingError
+from tidemine.warm_up import warm_up
+from tidemine_service.config import Config
+from tidemine_service.kafka.connection import BrokerError, explained, open_admin
+from tidemine_service.kafka.membership import Membership, remove_predecessor
+from tidemine_service.kafka.offsets import Offsets
+from tidemine_service.kafka.ownership import Ownership
+from tidemine_service.kafka.reader import Reader
+from tidemine_service.kafka.refusals import is_refusal
+from tidemine_service.kafka.topics import ensure_service_topics
+from tidemine_service.logs import log
+from tidemine_service.pipeline.context import Context
+from tidemine_service.pipeline.pipeline import Pipeline
+from tidemine_service.state.documents import changed_meaning
+from tidemine_service.web import Monitor, State
+
+_LONGEST_BACK_OFF = 10.0
+_LOOK_SECONDS = 0.25
+_DRAIN_SECONDS = 8
+_LONGEST_POLL = 0.05
+
+
+class Runtime:
+    def __init__(self, config: Config, monitor: Monitor) -> None:
+        self._config, self._monitor = config, monitor
+        self._trouble = ""
+        self._looked_at = self._searching_since = 0.0
+
+    def run(self, stop: threading.Event) -> None:
+        # Each step of a commit or a search waits this long for the thread that decodes.
+        sys.setswitchinterval(0.001)
+        warming = threading.Thread(target=self._warm_up, name="warm-up", daemon=True)
+        warming.start()
+        with ExitStack() as resources:
+            if self._connect(resources, stop):
+                while not stop.is_set():
+                    self._turn(stop, is_warm=not warming.is_alive())
+                self._drain()
+        log.info("stopped")
+
+    def _warm_up(self) -> None:
+        for algorithm in {miner.settings.algorithm for miner in self._config.miners.values()}:
+            warm_up(algorithm)
+        gc.freeze()  # Keeps Numba's many objects out of the collections that pause the poll loop.
+
+    def _connect(self, resources: ExitStack, stop: threading.Event) -> bool:
+        back_off = 0.5
+        while not stop.is_set():
+            try:
+                with ExitStack() as attempt, explained(self._config.kafka):
+                    self._open(attempt)
+                    resources.push(attempt.pop_all())
+                    return True
+            except BrokerError as error:
+                if is_refusal(error):
+                    raise
+                self._monitor.enter(State.WAITING, str(error))
+                log.warning("retrying", seconds=back_off, error=str(error))
+            stop.wait(back_off)
+            back_off = min(2 * back_off, _LONGEST_BACK_OFF)
+        return False
+
+    def _open(self, resources: ExitStack) -> None:
+        config = self._config
+        with closing(open_admin(config.kafka)) as admin:
+            partitions = ensure_service_topics(admin, config)
+            self._check_partitions(partitions.get(config.key_state_topic, 0), partitions[config.input])
+            remove_predecessor(admin, config)
+        self._offsets = resources.enter_context(closing(Offsets(config)))
+        context = Context(config, self._monitor, partitions[config.input])
+        self._pipeline = resources.enter_context(closing(Pipeline(context)))
+        reader = Reader(self._pipeline, self._offsets, partitions[config.requests_topic])
+        self._reader = resources.enter_context(closing(reader))
+        self._membership = resources.enter_context(closing(Membership(config)))
+        self._ownership = resources.enter_context(closing(Ownership(self._pipeline, self._membership)))
+
+    def _check_partitions(self, before: int, now: int) -> None:
+        if miners := self._config.per_key_miners:
+            if now > before:
+                raise changed_meaning(" ".join(miners), "partitions", before, now)
+            if now > 1 and self._config.events.key:
+                raise SettingError(
+                    f"with events.key, a key can be in any of the {now} partitions of {self._config.input}, "
+                    f"and miner {miners[0]} would split its window. Send it as the message's key instead"
+                )
+
+    def _turn(self, stop: threading.Event, is_warm: bool) -> None:
+        pipeline = self._pipeline
+        if self._membership.failure is not None:
+            with explained(self._config.kafka):
+                raise self._membership.failure
+        if self._ownership.update(may_restore=not self._trouble):
+            self._reader.reposition()
+        try:
+            with explained(self._config.kafka):
+                self._read(stop)
+        except BrokerError as error:
+            if is_refusal(error):
+                raise
+            self._trouble = self._trouble or str(error)
+            pipeline.lose_ends()
+            stop.wait(_LOOK_SECONDS)
+        pipeline.step()
+        self._monitor.enter(*self._state(is_warm))
+
+    def _read(self, stop: threading.Event) -> None:
+        pipeline, config = self._pipeline, self._config
+        if pipeline.shards:
+            self._reader.poll(self._poll_seconds())
+        else:
+            with self._monitor.polling():
+                stop.wait(_LONGEST_POLL / 5 if self._ownership.is_restoring else _LONGEST_POLL)
+        if not pipeline.needs_ends and time.monotonic() - self._looked_at < _LOOK_SECONDS:
+            return
+        ends = self._offsets.ends(config.input, range(pipeline.context.input_partitions))
+        self._looked_at, self._trouble = time.monotonic(), ""
+        if (count := self._offsets.partition_count(config.input)) > len(ends):
+            self._check_partitions(len(ends), count)
+            log.info("input_grew", partitions=count)
+            pipeline.context.input_partitions = count
+            pipeline.follow_input()
+            self._reader.reposition()
+        else:
+            pipeline.see_ends(ends)
+
+    def _poll_seconds(self) -> float:
+        """Nothing can wake a poll when a search ends, so polls are short while a young one runs."""
+        if not self._pipeline.is_searching:
+            self._searching_since = time.monotonic()
+            return _LONGEST_POLL
+        return min(0.002 + (time.monotonic() - self._searching_since) / 50, _LONGEST_POLL / 5)
+
+    def _state(self, is_warm: bool) -> tuple[State, str]:
+        pipeline = self._pipeline
+        if self._trouble:
+            return State.WAITING, self._trouble
+        if any(writer.is_stalled for writer in self._ownership.writers.values()):
+            return State.WAITING, f"Kafka at {self._config.kafka.bootstrap_servers} is slow to commit"
+        if self._ownership.is_restoring:
+            return State.RESTORING, ""
+        if not is_warm:
+            return State.STARTING, "loading the compiled search; the first time, compiling it takes a while"
+        if pipeline.is_full:
+            return State.MEMORY_LIMIT, (
+                f"the windows hold more than limits.window_megabytes ({pipeline.memory_limit / 1e6:g}), so "
+                "events stay in Kafka. Restart with a higher limit or a shorter window"
+            )
+        if pipeline.shards:
+            return State.RUNNING, ""
+        if self._membership.is_settled:
+            return State.STANDBY, "other instances own every shard"
+        return State.STARTING, "joining the consumer group"
+
+    def _drain(self) -> None:
+        """Commit what is due. Whatever takes too long is not lost: the next owner does it again."""
+        self._monitor.enter(State.STOPPING)
+        writers, deadline = self._ownership.writers.values(), time.monotonic() + _DRAIN_SECONDS
+        while time.monotonic() < deadline and not any(writer.failure for writer in writers):
+            if self._pipeline.flush() and all(writer.is_idle for writer in writers):
+                return
+            time.sleep(0.005)
+        log.warning("drain_cut_short")

@@ -1,0 +1,85 @@
+"""One shard's hold on Kafka: its transactional producer, and its partition of a state topic."""
+
+import threading
+import time
+from concurrent.futures import CancelledError
+from contextlib import closing
+
+from kafka.errors import KafkaTimeoutError
+
+from tidemine_service.config import Config
+from tidemine_service.kafka.connection import discard_producer, open_consumer, open_producer
+from tidemine_service.kafka.offsets import state_partition
+from tidemine_service.pipeline.ports import GLOBAL, Output
+from tidemine_service.state.records import Chunker
+
+TRANSACTION_SECONDS = 60
+_STALLED_SECONDS = 30
+
+
+def shard_name(shard: int) -> str:
+    return "global" if shard == GLOBAL else str(shard)
+
+
+class Store:
+    def __init__(self, config: Config, shard: int) -> None:
+        self._config, self._partition = config, state_partition(config, shard)
+        self._chunker = Chunker({}, config.kafka.max_message_bytes)
+        self._producer = open_producer(
+            config.kafka,
+            transactional_id=f"{config.name}.shard.{shard_name(shard)}",
+            transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
+            max_block_ms=_STALLED_SECONDS * 1000,
+            # A transaction that follows another at once is told to retry, and an answer waits that long.
+            retry_backoff_ms=5,
+        )
+
+    def take_over(self, cancel: threading.Event) -> dict[bytes, bytes]:
+        """Fence the last owner and abort what it left open. Then read the state, which now holds still."""
+        self._producer.init_transactions()
+        records = self._read(cancel)
+        self._chunker = Chunker(records, self._config.kafka.max_message_bytes)
+        return records
+
+    def _read(self, cancel: threading.Event) -> dict[bytes, bytes]:
+        """The latest committed value of each key."""
+        records: dict[bytes, bytes] = {}
+        options = {"fetch_max_wait_ms": 10, "max_partition_fetch_bytes": 8 << 20, "max_poll_records": 100_000}
+        with closing(open_consumer(self._config.kafka, **options)) as consumer:
+            consumer.assign([self._partition])
+            position, moved_at = None, time.monotonic()
+            # The position says when to stop, not the last record: the log ends in a transaction's marker.
+            while position is None or (end := consumer.highwater(self._partition)) is None or position < end:
+                if cancel.is_set():
+                    raise CancelledError
+                for record in consumer.poll(timeout_ms=20).get(self._partition, ()):
+                    if record.value is None:
+                        records.pop(record.key, None)
+                    else:
+                        records[record.key or b""] = record.value
+                if position != (position := consumer.position(self._partition, timeout_ms=0)):
+                    moved_at = time.monotonic()
+                elif time.monotonic() - moved_at > _STALLED_SECONDS:
+                    raise KafkaTimeoutError(
+                        f"reading {self._partition.topic} has stalled at offset {position}"
+                    )
+        return records
+
+    def commit(self, output: Output) -> int:
+        """Publish the messages and store the documents in one transaction. Returns the bytes stored."""
+        return self.commit_records(list(self._chunker.records(output.documents)), output)
+
+    def commit_records(self, records: list[tuple[bytes, bytes | None]], output: Output) -> int:
+        producer, (topic, partition) = self._producer, self._partition
+        producer.begin_transaction()
+        sends = [producer.send(to, value, key, headers) for to, (key, value, headers) in output.messages]
+        sends += [producer.send(topic, value, key, partition=partition) for key, value in records]
+        producer.flush(TRANSACTION_SECONDS)
+        for send in sends:
+            send.get(0)  # `flush` only logs a failure.
+        producer.commit_transaction()
+        return sum(len(value or b"") for _, value in records)
+
+    def close(self) -> None:
+        """At once. A transaction that is left open is aborted by the next owner."""
+        discard_producer(self._producer)

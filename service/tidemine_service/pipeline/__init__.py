@@ -1,0 +1,1 @@
+"""Decode, route, window, schedule, publish. Nothing here knows a broker."""

@@ -1,0 +1,140 @@
+"""One shard's requests, from the moment that they are read until their answers are committed."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+
+from tidemine.snapshot import Snapshot
+from tidemine_service.messages import BadRequest, Message, Request, decode_request
+from tidemine_service.pipeline.context import Context
+from tidemine_service.pipeline.events import Rejection
+from tidemine_service.pipeline.missed import Missed
+from tidemine_service.pipeline.ports import GLOBAL, Output, Record
+from tidemine_service.pipeline.routing import passed_on, shard_for, unsearched
+from tidemine_service.pipeline.searches import SearchError
+from tidemine_service.state.documents import REQUESTS, RequestsState, WaitingRequest
+
+
+@dataclass(eq=False)
+class Waiting:
+    request: Request
+    stored: WaitingRequest
+    ends: Mapping[int, int] | None = None
+    """The input's end offsets, looked up after the request was read. Its answer waits for them."""
+    answer: Future[list[tuple[str, Message]]] | None = None
+    on_answer: Callable[[], None] = lambda: None
+
+
+class Desk:
+    def __init__(self, shard: int, context: Context, stop: threading.Event, state: RequestsState) -> None:
+        self._shard, self._context, self._stop = shard, context, stop
+        self.positions = dict(state.positions)
+        self.waiting: list[Waiting] = []
+        self.is_changed = True
+        self._output = Output()
+        self._second, self._in_second = 0.0, 0
+        for stored in state.waiting:
+            try:
+                self.waiting.append(Waiting(decode_request(stored.value, context.settings), stored))
+            except BadRequest as error:  # The configuration has changed since.
+                self._turn_away(error, 0, Record(None, stored.value, 0, -1))
+
+    def read(self, partition: int, records: Sequence[Record], position: int) -> None:
+        """Every shard reads every request, and takes those that are its own."""
+        start = self.positions.get(partition, 0)
+        for record in records:
+            if record.offset >= start:
+                self._take(partition, record)
+        self.positions[partition] = max(start, position)
+
+    def _take(self, partition: int, record: Record) -> None:
+        try:
+            request = decode_request(record.value, self._context.settings)
+        except BadRequest as error:
+            if self._shard == GLOBAL:
+                self._turn_away(error, partition, record)
+            return
+        partitions = unsearched(record, self._context.input_partitions)
+        per_key = self._context.settings[request.miner].per_key
+        if self._shard != (
+            shard_for(request.key, partitions, self._context.input_partitions) if per_key else GLOBAL
+        ):
+            return
+        self.is_changed = True
+        self.waiting.append(
+            waiting := Waiting(request, WaitingRequest(value=record.value, partitions=partitions))
+        )
+        if reason := self._past_limit(record):
+            self.refuse(waiting, reason)
+
+    def _past_limit(self, record: Record) -> str | None:
+        limits = self._context.config.limits
+        # The rate goes by when requests were sent, so that a backlog after a restart is not refused.
+        second = record.timestamp // 1000
+        self._second, self._in_second = second, self._in_second + 1 if second == self._second else 1
+        if self._in_second > limits.requests_per_second:
+            return (
+                f"over {limits.requests_per_second:,} requests came in a second (limits.requests_per_second)"
+            )
+        if len(self.waiting) > limits.waiting_requests:
+            return f"{limits.waiting_requests:,} requests are already waiting (limits.waiting_requests)"
+        return None
+
+    def _turn_away(self, error: BadRequest, partition: int, record: Record) -> None:
+        context = self._context
+        if error.miner is None:
+            rejection = Rejection(record, error.reason, str(error))
+            message = context.dead_letter(rejection, context.config.requests_topic, partition)
+        else:
+            message = context.error(error.miner, error.request_id, error.key, str(error))
+        self._close(None, [message], "bad")
+
+    def refuse(self, waiting: Waiting, reason: str) -> None:
+        request = waiting.request
+        self._close(waiting, [self._context.error(request.miner, request.id, request.key, reason)], "refused")
+
+    def pass_on(self, waiting: Waiting, partitions: list[int]) -> None:
+        message = passed_on(waiting.stored.value, partitions)
+        self._close(waiting, [(self._context.config.requests_topic, message)], "passed_on")
+
+    def answer(self, waiting: Waiting, snapshot: Snapshot, missed: Missed) -> None:
+        waiting.on_answer = partial(missed.tell, missed.total)
+        waiting.answer = self._context.searches.requested.submit(
+            self._mine, waiting.request, snapshot, missed.untold
+        )
+
+    def _mine(self, request: Request, snapshot: Snapshot, missed: int) -> list[tuple[str, Message]]:
+        context = self._context
+        result = context.searches.mine(request.miner, "request", snapshot, request.query, self._stop)
+        parts = context.publisher.result(request.miner, result, "request", request.id, missed_events=missed)
+        return [(context.config.patterns_topic(request.miner), part) for part in parts]
+
+    def _close(self, waiting: Waiting | None, messages: list[tuple[str, Message]], outcome: str) -> None:
+        if waiting is not None:
+            self.waiting.remove(waiting)
+        self._output.messages += messages
+        self._context.monitor.metrics.requests.labels(outcome).inc()
+
+    @property
+    def searching(self) -> int:
+        return sum(waiting.answer is not None for waiting in self.waiting)
+
+    def collect(self) -> Output:
+        """The answers that are ready."""
+        for waiting in list(self.waiting):
+            if waiting.answer is not None and waiting.answer.done():
+                try:
+                    self._close(waiting, waiting.answer.result(), "answered")
+                    waiting.on_answer()
+                except SearchError as error:
+                    self.refuse(waiting, str(error))
+        output, self._output = self._output, Output()
+        return output
+
+    def checkpoint(self, output: Output) -> None:
+        """Must go into the transaction of what was last collected."""
+        state = RequestsState(positions=self.positions, waiting=[waiting.stored for waiting in self.waiting])
+        output.documents[REQUESTS] = state.encode()
+        self.is_changed = False

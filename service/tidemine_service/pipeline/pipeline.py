@@ -1,0 +1,204 @@
+"""The shards that an instance holds: hands them records, moves their clocks and answers their requests."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+
+from tidemine_service.logs import log
+from tidemine_service.pipeline.answering import answer_requests
+from tidemine_service.pipeline.clock import QUIET_SECONDS, Clock
+from tidemine_service.pipeline.context import Context
+from tidemine_service.pipeline.events import Events
+from tidemine_service.pipeline.feed import Feed
+from tidemine_service.pipeline.ports import GLOBAL, Record
+from tidemine_service.pipeline.shard import Shard
+from tidemine_service.pipeline.shard_miner import ShardMiner
+from tidemine_service.state.documents import FeedState
+
+_REPORT_SECONDS = 0.25
+_RESEND_SECONDS = 30
+
+
+class Pipeline:
+    """For one thread, which reads from `starts()`, passes on records and end offsets, and calls `step`."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.shards: dict[int, Shard] = {}
+        self.ends: Mapping[int, int] = {}
+        self.memory_limit = int(context.config.limits.window_megabytes * 1e6)
+        self.nbytes = 0
+        self._clocks = {
+            name: Clock() for name, settings in context.settings.items() if settings.batch_seconds
+        }
+        self._reported_at = self._runs_on_from = 0.0
+        context.monitor.metrics.memory_limit.set(self.memory_limit)
+
+    def add(self, shard: Shard) -> None:
+        self.shards[shard.number] = shard
+        self.follow_input()
+
+    def drop(self, number: int) -> None:
+        self.shards.pop(number).close()
+        self._regrouped()
+
+    def follow_input(self) -> None:
+        """Have the global miners read any partitions that the input has gained."""
+        for share in self.shards[GLOBAL].miners.values() if GLOBAL in self.shards else ():
+            for partition in range(len(share.feeds), self.context.input_partitions):
+                share.follow(partition, FeedState(position=0))
+        self._regrouped()
+
+    def _regrouped(self) -> None:
+        for name in self.context.settings:
+            shares = self.shares(name)
+            for share in shares:
+                share.leads_clock = len(shares) == len(share.feeds) == 1
+        self._measure()
+        self._report()
+
+    def shares(self, miner: str) -> list[ShardMiner]:
+        return [shard.miners[miner] for shard in self.shards.values() if miner in shard.miners]
+
+    def _feeds(self) -> Iterator[tuple[ShardMiner, Feed]]:
+        for shard in self.shards.values():
+            for share in shard.miners.values():
+                for feed in share.feeds.values():
+                    yield share, feed
+
+    def starts(self) -> dict[int, int]:
+        """For each input partition that is needed, the first offset that some miner lacks."""
+        starts: dict[int, int] = {}
+        for _, feed in self._feeds():
+            starts[feed.partition] = min(feed.position, starts.get(feed.partition, feed.position))
+        return starts
+
+    def request_start(self, partition: int) -> int:
+        return min(shard.desk.positions.get(partition, 0) for shard in self.shards.values())
+
+    def consume(self, partition: int, records: Sequence[Record], position: int) -> None:
+        """`position` is the next offset to read, which transaction markers can put past the last record."""
+        events = Events(records, self.context.config.events)
+        for number in (GLOBAL, partition):
+            if number in self.shards:
+                self.shards[number].consume(partition, events, position)
+        self.context.monitor.consumed(len(records))
+
+    def read_requests(self, partition: int, records: Sequence[Record], position: int) -> None:
+        for shard in self.shards.values():
+            shard.desk.read(partition, records, position)
+
+    def move_requests(self, partition: int, earliest: int, end: int) -> None:
+        """Go on from the earliest request, in the shards whose place is no longer in the topic."""
+        for shard in self.shards.values():
+            if not earliest <= shard.desk.positions.get(partition, 0) <= end:
+                shard.desk.positions[partition] = earliest
+
+    def expire(self, partition: int, earliest: int) -> None:
+        """Go on from the earliest offset that the input still has, and say what was lost."""
+        missed = earliest - self.starts()[partition]
+        for share, feed in self._feeds():
+            if feed.partition == partition and feed.position < earliest:
+                share.missed.total += earliest - feed.position
+                feed.position, share.is_changed = earliest, True
+        self.context.monitor.metrics.expired.inc(missed)
+        log.error("input_expired", topic=self.context.config.input, partition=partition, missed_events=missed)
+
+    @property
+    def needs_ends(self) -> bool:
+        return any(waiting.ends is None for shard in self.shards.values() for waiting in shard.desk.waiting)
+
+    def see_ends(self, ends: Mapping[int, int]) -> None:
+        """The input's end offsets, open transactions included, looked up after the last request was read."""
+        self.ends = ends
+        for shard in self.shards.values():
+            for waiting in shard.desk.waiting:
+                waiting.ends = ends if waiting.ends is None else waiting.ends
+
+    def lose_ends(self) -> None:
+        """The broker is away. The input is not known to be quiet until producers have had time to resend."""
+        self.ends, self._runs_on_from = {}, time.monotonic() + _RESEND_SECONDS
+
+    @property
+    def is_full(self) -> bool:
+        return self.nbytes > self.memory_limit
+
+    def wanted(self) -> set[int]:
+        """The input partitions to read now."""
+        if self.is_full or any(shard.is_congested for shard in self.shards.values()):
+            return set()
+        wanted = {feed.partition for _, feed in self._feeds()}
+        if self.nbytes * 2 > self.memory_limit:
+            # Events ahead of the clock wait in memory, so read only the partitions that hold the clock back.
+            return self._slowest() or wanted
+        return wanted
+
+    def _slowest(self) -> set[int]:
+        slowest = set()
+        for name in self._clocks:
+            feeds = [feed for share in self.shares(name) for feed in share.feeds.values()]
+            if behind := [feed for feed in feeds if feed.position < self.ends.get(feed.partition, 0)]:
+                slowest.add(min(behind, key=lambda feed: feed.latest).partition)
+        return slowest
+
+    @property
+    def is_searching(self) -> bool:
+        return any(
+            shard.desk.searching or any(share.schedule.is_busy for share in shard.miners.values())
+            for shard in self.shards.values()
+        )
+
+    def move_clock(self, miner: str, at_once: bool = False) -> None:
+        if miner in self._clocks:
+            may_run_on = time.monotonic() >= self._runs_on_from
+            self._clocks[miner].move(self.shares(miner), self.ends, at_once=at_once, may_run_on=may_run_on)
+
+    def step(self) -> None:
+        """Do what has fallen due, and commit what is ready. Never waits."""
+        if self.context.config.gather:
+            self._close_gathered()
+        for name in self._clocks:
+            self.move_clock(name)
+        self._measure()
+        answer_requests(self)
+        for shard in self.shards.values():
+            if not shard.sink.is_behind:
+                for share in shard.miners.values():
+                    share.note_changes()
+                    share.schedule.run_timer(share.miner)
+                shard.commit()
+        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
+            self._report()
+
+    def _close_gathered(self) -> None:
+        for share, feed in self._feeds():
+            is_drained = feed.position >= self.ends.get(feed.partition, feed.position + 1)
+            is_quiet = time.monotonic() >= max(feed.heard_at + QUIET_SECONDS, self._runs_on_from)
+            if is_drained and is_quiet and (events := feed.idle()):
+                share.admit(feed, events)
+
+    def _measure(self) -> None:
+        self.nbytes = sum(share.nbytes for shard in self.shards.values() for share in shard.miners.values())
+
+    def _report(self) -> None:
+        monitor, due = self.context.monitor, 0
+        self._reported_at = time.monotonic()
+        for name in self.context.settings:
+            shares = self.shares(name)
+            transactions = sum(share.miner.transactions for share in shares)
+            keys = sum(len(share.miner.windows) for share in shares)
+            monitor.holding(name, transactions, sum(share.nbytes for share in shares), keys)
+            monitor.metrics.active.labels(name).set(bool(shares))
+            due += sum(len(share.schedule.jobs) for share in shares)
+        monitor.metrics.due.set(due + sum(len(shard.desk.waiting) for shard in self.shards.values()))
+        monitor.lagging(sum(max(0, self.ends.get(p, 0) - start) for p, start in self.starts().items()))
+
+    def flush(self) -> bool:
+        """Commit all that is ready, and start nothing new. Returns whether nothing is left."""
+        for shard in self.shards.values():
+            shard.commit(at_once=True)
+        return all(shard.is_idle for shard in self.shards.values())
+
+    def close(self) -> None:
+        for number in list(self.shards):
+            self.drop(number)
+        self.context.searches.close()

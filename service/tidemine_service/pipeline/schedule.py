@@ -1,0 +1,140 @@
+"""One miner's timer and batch results on one shard: when they are mined, and what each says has changed."""
+
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from itertools import islice
+from typing import NamedTuple
+
+from tidemine.miner import Miner
+from tidemine.snapshot import Snapshot
+from tidemine_service.messages import compare
+from tidemine_service.pipeline.context import Context
+from tidemine_service.pipeline.missed import Missed
+from tidemine_service.pipeline.ports import Output
+from tidemine_service.pipeline.searches import SearchError
+from tidemine_service.state.documents import reported_name, reported_prefix
+from tidemine_service.state.packing import reading
+from tidemine_service.state.reported import decode_reported, encode_reported
+
+_KEYS_AT_ONCE = 200
+
+
+class _Job(NamedTuple):
+    output: Future[Output]
+    trigger: str
+    missed: int
+
+
+class Schedule:
+    def __init__(self, name: str, context: Context, stop: threading.Event, missed: Missed) -> None:
+        self._name, self._context, self._stop = name, context, stop
+        self._config = context.config.miners[name]
+        self._query_mark = zlib.crc32(repr(self._config.settings.query).encode())
+        self.jobs: deque[_Job] = deque()
+        self._missed = missed
+        self._stale: set[str | None] = set()
+        self._round: list[str | None] = []
+        self._next_round = time.monotonic() + self._config.every_seconds
+        self._reported: dict[str | None, bytes] = {}
+        self.nbytes = 0
+
+    def restore(self, documents: Mapping[str, bytes], keys: Iterable[str | None]) -> None:
+        prefix = reported_prefix(self._name)
+        for name, document in documents.items():
+            if name.startswith(prefix):
+                with reading(name):
+                    key = decode_reported(document, self._config.settings.algorithm).result.key
+                self._reported[key] = document
+                self.nbytes += len(document)
+        self._stale = {*keys, *self._reported}
+
+    def batch_filled(self, snapshot: Snapshot) -> None:
+        self._launch("batch", [snapshot])
+
+    def windows_changed(self, keys: Iterable[str | None]) -> None:
+        if self._config.every_seconds or self._config.every_batch:
+            self._stale.update(keys)
+
+    def run_timer(self, miner: Miner) -> None:
+        """A round starts only when the last has ended, so runs that would pile up become one."""
+        running = sum(job.trigger != "batch" for job in self.jobs)
+        if not self._round and not running and time.monotonic() >= self._next_round:
+            self._next_round = time.monotonic() + (self._config.every_seconds or 1)
+            self._round, self._stale = list(self._stale), set()
+        if self._round and running < 8:
+            keys = self._round[-_KEYS_AT_ONCE:]
+            del self._round[-_KEYS_AT_ONCE:]
+            if self._config.every_seconds:
+                self._launch("timer", [miner.snapshot(key) for key in keys])
+            elif freed := [key for key in keys if key not in miner.windows]:
+                self._launch("forget", [miner.snapshot(key) for key in freed])
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.jobs or self._round)
+
+    def is_due(self, jobs: int) -> bool:
+        """Whether a batch result among the first jobs is still being mined."""
+        return any(job.trigger == "batch" and not job.output.done() for job in islice(self.jobs, jobs))
+
+    def take(self, jobs: int) -> Output:
+        """The outputs of as many of the first jobs as have ended."""
+        output = Output()
+        while jobs and self.jobs[0].output.done():
+            job, jobs = self.jobs.popleft(), jobs - 1
+            output.add(job.output.result())
+            if job.output.result().messages:
+                self._missed.tell(job.missed)
+        return output
+
+    def _launch(self, trigger: str, snapshots: Sequence[Snapshot]) -> None:
+        lane = self._context.searches.in_order[self._name]
+        future = lane.submit(self._publish_all, trigger, snapshots, self._missed.untold)
+        self.jobs.append(_Job(future, trigger, self._missed.total))
+
+    # The rest runs on the miner's own thread, which alone touches `_reported` once it is restored.
+
+    def _publish_all(self, trigger: str, snapshots: Sequence[Snapshot], missed: int) -> Output:
+        output = Output()
+        for snapshot in snapshots:
+            if self._stop.is_set():
+                break
+            try:
+                if trigger == "forget":
+                    self._remember(snapshot.key, None, output)
+                else:
+                    self._publish(trigger, snapshot, missed, output)
+            except SearchError as error:
+                output.messages.append(self._context.error(self._name, None, snapshot.key, str(error)))
+        return output
+
+    def _publish(self, trigger: str, snapshot: Snapshot, missed: int, output: Output) -> None:
+        context, settings = self._context, self._config.settings
+        document = self._reported.get(snapshot.key)
+        previous, timed = decode_reported(document, settings.algorithm) if document else (None, "")
+        if trigger == "timer":
+            if timed == (signature := self._signature(snapshot)) or not (document or snapshot.transactions):
+                return
+            timed = signature
+        result = context.searches.mine(self._name, trigger, snapshot, settings.query, self._stop)
+        parts = context.publisher.result(
+            self._name, result, trigger, changes=compare(previous, result), missed_events=missed
+        )
+        output.messages += [(context.config.patterns_topic(self._name), part) for part in parts]
+        self._remember(snapshot.key, encode_reported(result, timed) if result.transactions else None, output)
+
+    def _remember(self, key: str | None, document: bytes | None, output: Output) -> None:
+        self.nbytes += len(document or b"") - len(self._reported.pop(key, b""))
+        if document is not None:
+            self._reported[key] = document
+        output.documents[reported_name(self._name, key)] = document
+
+    def _signature(self, snapshot: Snapshot) -> str:
+        """Differs whenever the result could. Unlike the snapshot's version, it outlasts a restart."""
+        oldest = snapshot.batches[0].number if snapshot.batches else None
+        weight = snapshot.weights[0] if snapshot.batches else None
+        return f"{oldest} {weight} {snapshot.transactions} {snapshot.rise} {self._query_mark}"

@@ -1,0 +1,74 @@
+"""Runs searches away from the thread that polls: here, or on a Dask cluster."""
+
+import threading
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+from tidemine.errors import TidemineError
+from tidemine.result import Result
+from tidemine.settings import Query
+from tidemine.snapshot import Snapshot
+from tidemine_service.config import Config
+from tidemine_service.logs import log
+from tidemine_service.web import Monitor
+
+REQUESTS_AT_ONCE = 4
+
+
+class SearchError(Exception):
+    """A search that gave no result. Its message is published in the result's place."""
+
+
+class Searches:
+    def __init__(self, config: Config, monitor: Monitor) -> None:
+        self._monitor = monitor
+        # One thread for each miner keeps its results in order, and a slow miner from delaying the others.
+        self.in_order = {name: ThreadPoolExecutor(1, f"mine-{name}") for name in config.miners}
+        self.requested = ThreadPoolExecutor(REQUESTS_AT_ONCE, "request")
+        self._remote, self._is_away = None, False
+        if config.dask_scheduler:
+            from tidemine.distributed.remote import RemoteSearch
+
+            self._remote = RemoteSearch(config.dask_scheduler)
+
+    def mine(
+        self, miner: str, trigger: str, snapshot: Snapshot, query: Query, stop: threading.Event
+    ) -> Result:
+        started = time.monotonic()
+        try:
+            result = self._on_cluster(snapshot, query, stop)
+            if result is None:
+                result = snapshot.mine(query, stop=stop)
+        except Exception as error:
+            # A search that is due would come back at every restart, so it must not stop the service.
+            expected = isinstance(error, TidemineError)
+            log.error("search_failed", miner=miner, key=snapshot.key, error=str(error), exc_info=not expected)
+            raise SearchError(str(error) if expected else f"the search failed with {error!r}") from error
+        if stop.is_set():
+            raise CancelledError
+        self._monitor.published(miner, trigger, result, time.monotonic() - started)
+        return result
+
+    def _on_cluster(self, snapshot: Snapshot, query: Query, stop: threading.Event) -> Result | None:
+        if self._remote is None:
+            return None
+        from tidemine.distributed.remote import ClusterAway
+
+        try:
+            result = self._remote.mine(snapshot, query, stop=stop)
+        except ClusterAway as error:
+            self._monitor.metrics.fallbacks.inc()
+            if not self._is_away:
+                log.warning("mining_locally", cause=str(error))
+            self._is_away = True
+            return None
+        if self._is_away:
+            log.info("mining_on_cluster")
+        self._is_away = False
+        return result
+
+    def close(self) -> None:
+        for pool in (self.requested, *self.in_order.values()):
+            pool.shutdown(cancel_futures=True)
+        if self._remote is not None:
+            self._remote.close()

@@ -1,0 +1,1 @@
+"""The stored state: its format, and what a checkpoint writes. docs/state.md describes both."""

@@ -1,0 +1,39 @@
+"""The last timer or batch result of a window, kept to tell what has entered and left since."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.result import Result
+from tidemine_service.state.packing import Packed, pack, require
+
+
+class Reported(NamedTuple):
+    result: Result
+    timed: str
+    """The signature of the window that the timer last published; empty if it has published none."""
+
+
+def encode_reported(result: Result, timed: str) -> bytes:
+    used, codes = np.unique(result.codes, return_inverse=True)
+    arrays = {
+        "lengths": np.diff(result.offsets),
+        "codes": codes,
+        "values": result.values,
+        "counts": result.counts,
+        "quantities": result.quantities,
+    }
+    items = [result.items[code] for code in used.tolist()]
+    return pack({"key": result.key, "timed": timed, "items": items}, arrays)
+
+
+def decode_reported(document: bytes, algorithm: str) -> Reported:
+    packed = Packed(document)
+    items, offsets, codes = packed.ragged()
+    key, timed = packed.fields["key"], packed.fields["timed"]
+    require(isinstance(key, str | None) and isinstance(timed, str) and np.diff(offsets).all())
+    values = packed.array("values", np.float64, len(offsets) - 1, (0, np.finfo(float).max))
+    counts = packed.array("counts", np.int64, len(values))
+    ranges = packed.optional("quantities", np.int64, 2 * len(codes))
+    quantities = None if ranges is None else ranges.reshape(-1, 2)
+    return Reported(Result(algorithm, items, offsets, codes, values, counts, quantities, key=key), timed)

@@ -1,0 +1,106 @@
+"""A segment: the rows that one checkpoint added to a miner's windows, over all of its keys."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.arrays import Ints
+from tidemine.batch import Batch
+from tidemine.rows import Rows
+from tidemine.settings import Settings
+from tidemine_service.state.packing import Packed, pack, require
+
+_LARGEST = 2**62
+
+
+class Run(NamedTuple):
+    """Consecutive rows of one batch. A run of no rows records only that `rise` changed."""
+
+    key: str | None
+    batch: Batch
+    start: int
+    stop: int
+    rise: int
+
+
+class Index(NamedTuple):
+    """Where a segment's runs belong, in columns."""
+
+    keys: list[str | None]
+    batches: Ints
+    starts: Ints
+    counts: Ints
+
+    @classmethod
+    def of(cls, runs: Sequence[Run]) -> "Index":
+        batches = np.array([run.batch.number for run in runs], np.int64)
+        starts = np.array([run.start for run in runs], np.int64)
+        stops = np.array([run.stop for run in runs], np.int64)
+        return cls([run.key for run in runs], batches, starts, stops - starts)
+
+
+class Segment(NamedTuple):
+    places: Index
+    rises: Ints
+    rows: Rows
+
+
+def _rows_of(run: Run) -> Rows:
+    if run.start == run.stop:
+        return run.batch.pieces[0][:0]
+    rows = run.batch.rows(start=run.start)
+    return rows if len(rows) == run.stop - run.start else rows[: run.stop - run.start]
+
+
+def encode_segment(runs: Sequence[Run], index: Index) -> bytes:
+    rows = Rows.concat([_rows_of(run) for run in runs]).compact()
+    arrays = {
+        "batches": index.batches,
+        "starts": index.starts,
+        "counts": index.counts,
+        "rises": np.array([run.rise for run in runs], np.int64),
+        "lengths": np.diff(rows.offsets),
+        "codes": rows.codes,
+        "values": rows.values,
+        "quantities": rows.quantities,
+        "visits": rows.visits,
+        "times": rows.times,
+        "fingerprints": rows.fingerprints,
+    }
+    return pack({"keys": index.keys, "items": rows.items}, arrays)
+
+
+def decode_segment(document: bytes, settings: Settings) -> Segment:
+    packed = Packed(document)
+    rows = _decode_rows(packed, settings.algorithm)
+    keys = packed.fields["keys"]
+    kinds = {str, type(None)} if settings.per_key else {type(None)}
+    require(isinstance(keys, list) and set(map(type, keys)) <= kinds)
+    index = Index(
+        keys,
+        packed.array("batches", np.int64, len(keys), (-_LARGEST, _LARGEST)),
+        packed.array("starts", np.int64, len(keys), (0, _LARGEST)),
+        packed.array("counts", np.int64, len(keys), (0, len(rows))),
+    )
+    require(index.counts.sum() == len(rows))
+    return Segment(index, packed.array("rises", np.int64, len(keys), (0, np.inf)), rows)
+
+
+def _decode_rows(packed: Packed, algorithm: str) -> Rows:
+    items, offsets, codes = packed.ragged()
+    count, lines = len(offsets) - 1, len(codes)
+    if algorithm == "uds-fim":
+        values = packed.array("values", np.float64, lines, (0, 1))
+    else:
+        values = packed.array("values", np.int64, lines)
+    return Rows(
+        items,
+        offsets,
+        codes,
+        values,
+        packed.array("quantities", np.int32, lines, (0, 2**31 - 1)) if algorithm == "ihuqi" else None,
+        packed.optional("visits", np.bool_, count),
+        packed.optional("times", np.float64, count),
+        packed.optional("fingerprints", np.int64, count),
+    )

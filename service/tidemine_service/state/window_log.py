@@ -1,0 +1,154 @@
+"""Keeps a miner's windows stored as a log of segments, so that a checkpoint costs what is new.
+
+A segment is deleted when all of its rows have left their windows. Small segments, and those that a
+few idle keys keep alive, are rewritten from memory, which bounds the log by the windows' size.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+import numpy as np
+
+from tidemine.arrays import Bools
+from tidemine.batch import Batch
+from tidemine.miner import Miner
+from tidemine_service.state.documents import WindowsState, segment_name
+from tidemine_service.state.records import Edits
+from tidemine_service.state.restoring import restore_windows
+from tidemine_service.state.segments import Index, Run, encode_segment
+
+_SMALL_ROWS = 2048
+_SMALL_SEGMENTS = 16
+_REWRITTEN_ROWS = 50_000
+_NO_WINDOW = 2**63 - 1
+
+
+class WindowLog:
+    def __init__(self, name: str, miner: Miner) -> None:
+        self._name, self._miner = name, miner
+        self._segments: dict[int, Index] = {}
+        self._small: list[int] = []
+        self._next_number = 0
+        self._batches: dict[str | None, dict[int, Batch]] = {}
+        self._rises: dict[str | None, int] = {}
+        self._live_rows = self._stored_rows = self._left_since_sweep = 0
+        self._holds_dropped_rows = False
+
+    def restore(self, state: WindowsState, documents: Mapping[str, bytes]) -> None:
+        self._segments = restore_windows(self._name, self._miner, state, documents)
+        self._next_number = max(self._segments, default=-1) + 1
+        self._small = [number for number, index in self._segments.items() if _is_small(index)]
+        for key, window in self._miner.windows.items():
+            self._batches[key], self._rises[key] = dict(window.batches), window.rise
+            self._live_rows += sum(map(len, window.batches.values()))
+        self._stored_rows = sum(int(index.counts.sum()) for index in self._segments.values())
+        self._left_since_sweep = self._stored_rows - self._live_rows
+        # Under another span, rows that have left could pass for part of the window at the next restore.
+        self._holds_dropped_rows = state.span != self._miner.settings.span
+
+    def checkpoint(self, keys: Iterable[str | None]) -> tuple[WindowsState, Edits]:
+        """What to store, given the keys whose windows have changed since the last checkpoint."""
+        edits: Edits = {}
+        self._write([run for key in keys for run in self._new_runs(key)], edits)
+        # A sweep looks at every run, so it waits until enough rows have left to pay for that.
+        if self._left_since_sweep * 8 > self._stored_rows or self._holds_dropped_rows:
+            self._sweep(edits)
+        if len(self._small) >= _SMALL_SEGMENTS:
+            self._rewrite(list(self._small), edits)
+        window = next(iter(self._miner.windows.values()), None)
+        state = WindowsState(
+            span=self._miner.settings.span,
+            newest=window.newest if window is not None and self._miner.settings.batch_seconds else None,
+            transactions=self._live_rows,
+            segments=_ranges(self._segments),
+        )
+        return state, edits
+
+    def _new_runs(self, key: str | None) -> list[Run]:
+        window = self._miner.windows.get(key)
+        before, rise = self._batches.pop(key, {}), self._rises.pop(key, 0)
+        now = {} if window is None else window.batches
+        left = sum(len(before[number]) for number in before.keys() - now.keys())
+        self._live_rows -= left
+        self._left_since_sweep += left
+        if window is None or not now:
+            return []
+        self._batches[key], self._rises[key] = dict(now), window.rise
+        runs = [
+            Run(key, batch, len(before.get(number, ())), len(batch), window.rise)
+            for number, batch in now.items()
+            if before.get(number) is not batch and len(before.get(number, ())) < len(batch)
+        ]
+        self._live_rows += sum(run.stop - run.start for run in runs)
+        if not runs and rise != window.rise:
+            return [Run(key, now[max(now)], 0, 0, window.rise)]
+        return runs
+
+    def _write(self, runs: list[Run], edits: Edits) -> None:
+        if not runs:
+            return
+        number, index = self._next_number, Index.of(runs)
+        self._next_number += 1
+        self._segments[number] = index
+        self._stored_rows += int(index.counts.sum())
+        if _is_small(index):
+            self._small.append(number)
+        edits[segment_name(self._name, number)] = partial(encode_segment, runs, index)
+
+    def _sweep(self, edits: Edits) -> None:
+        oldest = {key: min(batches) for key, batches in self._batches.items()}
+        is_bloated = self._stored_rows > 2 * self._live_rows
+        budget = _REWRITTEN_ROWS
+        for number, index in list(self._segments.items()):
+            alive: Bools = index.batches >= np.array([oldest.get(key, _NO_WINDOW) for key in index.keys])
+            rows = int(index.counts[alive].sum())
+            is_sparse = is_bloated and budget > 0 and rows * 4 < index.counts.sum()
+            if not alive.any():
+                self._delete(number, edits)
+            elif is_sparse or (self._holds_dropped_rows and not alive.all()):
+                budget -= rows
+                self._rewrite([number], edits)
+        self._holds_dropped_rows = False
+        if budget > 0:
+            self._left_since_sweep = 0
+
+    def _delete(self, number: int, edits: Edits) -> Index:
+        index = self._segments.pop(number)
+        self._stored_rows -= int(index.counts.sum())
+        if number in self._small:
+            self._small.remove(number)
+        edits[segment_name(self._name, number)] = None
+        return index
+
+    def _rewrite(self, numbers: list[int], edits: Edits) -> None:
+        """Replace segments by one that holds the rows of theirs that are still in a window."""
+        spans: dict[tuple[str | None, int], list[tuple[int, int]]] = {}
+        for number in numbers:
+            keys, *columns = self._delete(number, edits)
+            for key, batch, start, count in zip(keys, *(column.tolist() for column in columns), strict=True):
+                if batch in self._batches.get(key, ()):
+                    spans.setdefault((key, batch), []).append((start, start + count))
+        runs = [
+            Run(key, self._batches[key][batch], start, stop, self._rises[key])
+            for (key, batch), pieces in spans.items()
+            for start, stop in _joined(sorted(pieces))
+        ]
+        self._write(runs, edits)
+
+
+def _is_small(index: Index) -> bool:
+    return bool(index.counts.sum() < _SMALL_ROWS and len(index.keys) < _SMALL_ROWS)
+
+
+def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Ascending ranges, with those that touch made one."""
+    joined: list[tuple[int, int]] = []
+    for start, stop in ranges:
+        if joined and joined[-1][1] == start:
+            start = joined.pop()[0]
+        joined.append((start, stop))
+    return joined
+
+
+def _ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
+    return _joined((number, number + 1) for number in sorted(numbers))

@@ -1,0 +1,82 @@
+"""Drives the pipeline with no broker, and crashes it."""
+
+import json
+
+from tests.service.events import encoded
+from tidemine_service.config import Config
+from tidemine_service.messages.parts import Joiner
+from tidemine_service.pipeline.memory import MemoryService
+from tidemine_service.web import Monitor
+
+
+class InMemory:
+    def __init__(self, miners, stores=None, **settings):
+        self.stores = {} if stores is None else stores
+        self.results, self.dead_letters = [], []
+        self._sent, self._requests, self._joiner, self._settings = [], 0, Joiner(), settings
+        self._start(miners)
+
+    def _start(self, miners):
+        self._miners = miners
+        tables = {name: {"every_seconds": 0} | table for name, table in miners.items()}
+        self.config = Config.model_validate({"miners": tables, **self._settings})
+        self.monitor = Monitor("test", {name: miner.settings for name, miner in self.config.miners.items()})
+        self.running = MemoryService(self.config, self.monitor, self.stores)
+
+    def settings(self, miner="m"):
+        return self.config.miners[miner].settings
+
+    def restart(self, miners=None):
+        """As after kill -9: only what was committed is left, and the input is read again from there."""
+        self.close()
+        self._start(miners or self._miners)
+        stored, offsets = dict(self.running.ends), dict.fromkeys(self.running.ends, 0)
+        for value, key, partition in self._sent:
+            if offsets[partition] >= stored[partition]:
+                self.running.send(value, key, partition)
+            offsets[partition] += 1
+
+    def send(self, events, key=None, partition=0):
+        for event in events:
+            own = event.get("key", key) if isinstance(event, dict) else key
+            self._sent.append((encoded(event), own and own.encode(), partition))
+            self.running.send(*self._sent[-1])
+
+    def step(self, most=None, partitions=None):
+        self.running.step(most, partitions)
+        self._take()
+
+    def settle(self):
+        self.running.settle()
+        self._take()
+
+    def _take(self):
+        for topic, key, value, headers in self.running.take():
+            if topic == self.config.dead_letters_topic:
+                self.dead_letters.append({n: v.decode() for n, v in headers} | {"key": key, "value": value})
+            elif whole := self._joiner.add(value):
+                self.results.append(whole)
+
+    def request(self, miner="m", **fields):
+        self._requests += 1
+        self.running.request(json.dumps({"id": str(self._requests), "miner": miner, **fields}).encode())
+        return str(self._requests)
+
+    def ask(self, miner="m", **fields):
+        request_id = self.request(miner, **fields)
+        self.settle()
+        (answer,) = [result for result in self.results if result["request_id"] == request_id]
+        return answer
+
+    def triggered(self, trigger):
+        return [result for result in self.results if result.get("trigger") == trigger]
+
+    def reasons(self):
+        return [letter["reason"] for letter in self.dead_letters]
+
+    def metric(self, name, **labels):
+        return self.monitor.metrics.registry.get_sample_value(f"tidemine_{name}", labels)
+
+    def close(self):
+        self._take()
+        self.running.close()
