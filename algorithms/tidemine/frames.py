@@ -92,7 +92,7 @@ def to_pandas(found: Result | Rules) -> Any:
         if name == "quantities":
             flat = tuple(map(tuple, lists.values.values.to_numpy().reshape(-1, 2).tolist()))
         else:
-            coded = lists.values.dictionary_encode()
+            coded = lists.values
             flat = tuple(np.array(coded.dictionary.to_pylist(), object)[coded.indices.to_numpy()].tolist())
         offsets = lists.offsets.to_numpy().tolist()
         columns[name] = np.fromiter(
@@ -104,4 +104,5 @@ def to_pandas(found: Result | Rules) -> Any:
 def to_polars(found: Result | Rules) -> Any:
     import polars
 
-    return polars.from_arrow(_table(found))
+    frame: Any = polars.from_arrow(_table(found))
+    return frame.with_columns(polars.col(polars.List(polars.Categorical)).cast(polars.List(polars.String)))

@@ -34,7 +34,10 @@ def rule_table(rules: Rules, tags: Mapping[str, Any]) -> Any:
 
 
 def _lists(names: list[str], offsets: Ints, codes: Codes) -> Any:
-    return pa.LargeListArray.from_arrays(offsets, pa.array(names, pa.large_string()).take(codes))
+    """Lists of names, held as codes."""
+    return pa.LargeListArray.from_arrays(
+        offsets, pa.DictionaryArray.from_arrays(codes, pa.array(names, pa.string()), safe=False)
+    )
 
 
 def _table(tags: Mapping[str, Any], rows: int, columns: dict[str, Any]) -> Any:

@@ -1,7 +1,7 @@
 """A result in JSON, as `--json` prints it and the pattern topics carry it."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
@@ -11,6 +11,7 @@ import orjson
 from tidemine.arrays import Array, Codes, Ints, offsets_of
 from tidemine.encoding.lists import item_list, range_list, rule_sides, used_items
 from tidemine.encoding.records import Records, chunks_of
+from tidemine.instants import iso_time
 from tidemine.result import Result, Rules
 
 
@@ -29,12 +30,6 @@ def header_fields(result: Result) -> dict[str, Any]:
         "start_time": iso_time(result.start_time),
         "end_time": iso_time(result.end_time),
     }
-
-
-def iso_time(seconds: float | None) -> str | None:
-    return (
-        None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
-    )
 
 
 def _pattern_records(result: Result) -> Records:
@@ -113,6 +108,7 @@ def from_json(message: Mapping[str, Any]) -> Result:
     baskets = [pattern["items"] for pattern in patterns]
     sides = [rule[side] for rule in rules or () for side in ("antecedent", "consequent")]
     items = sorted(set(chain(*baskets, *sides)))
+    offsets, codes = _coded(baskets, items)
     ranges = [pair for pattern in patterns for pair in pattern.get("quantities") or ()]
     times = {name: message.get(name) for name in ("start_time", "end_time")}
     numbers = [_column(rules or [], name) for name in ("value", "confidence", "lift")]
@@ -120,7 +116,8 @@ def from_json(message: Mapping[str, Any]) -> Result:
     return Result(
         message["algorithm"],
         items,
-        *_coded(baskets, items),
+        offsets,
+        codes,
         _column(patterns, "value"),
         _column(patterns, "count", np.int64),
         quantities=np.array(ranges, np.int64).reshape(-1, 2) if message["algorithm"] == "ihuqi" else None,

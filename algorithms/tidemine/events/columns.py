@@ -1,7 +1,8 @@
 """Checked events, turned into the columns of `Transactions`."""
 
+import struct
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from math import nan
 from typing import Any
 
@@ -13,42 +14,31 @@ from tidemine.interning import intern
 from tidemine.transactions import Transactions
 
 
-def time_of(event: Any, shape: Shape) -> float:
-    timestamp = shape.get["timestamp"](event)
-    return nan if timestamp is None else parse_timestamp(timestamp)
+def time_of(event: Any) -> float:
+    return nan if event.timestamp is None else parse_timestamp(event.timestamp)
 
 
 def to_columns(events: Sequence[Any], times: list[float], shape: Shape, places: Ints | None) -> Transactions:
-    get = shape.get
-    baskets = list(map(get["items"], events))
+    baskets = [event.items for event in events]
     lines = list(chain.from_iterable(baskets))
     try:
-        written, stated = list(map(get["item"], lines)), None
+        written, stated = [line.item for line in lines], None
     except AttributeError:  # Some lines are bare items.
         stated = [type(line) is shape.line for line in lines]
-        written = [get["item"](line) if full else line for line, full in zip(lines, stated, strict=True)]
-        lines = [line for line in lines if type(line) is shape.line]
+        written = [line.item if type(line) is shape.line else line for line in lines]
+        lines = list(compress(lines, stated))
     items, codes = intern(written, str)
-
-    def numbers(name: str, default: float) -> Floats | None:
-        column = _numbers(list(map(get[name], lines)), default)
-        if column is None or stated is None:
-            return column
-        spread = np.full(len(stated), default)
-        spread[stated] = column
-        return spread
-
     return Transactions(
         items,
         np.fromiter(accumulate(map(len, baskets), initial=0), np.int64, len(baskets) + 1),
         codes,
-        quantities=numbers("quantity", 1.0),
-        prices=numbers("price", nan),
-        amounts=numbers("amount", nan),
-        probabilities=numbers("probability", 1.0),
+        quantities=_numbers([line.quantity for line in lines], stated, 1.0),
+        prices=_numbers([line.price for line in lines], stated, nan),
+        amounts=_numbers([line.amount for line in lines], stated, nan),
+        probabilities=_numbers([line.probability for line in lines], stated, 1.0),
         times=None if times.count(nan) == len(times) else np.array(times),
-        keys=_texts(list(map(get["key"], events))) if "key" in get else None,
-        ids=_texts(list(map(get["id"], events))),
+        keys=_texts([event.key for event in events]) if "key" in shape.get else None,
+        ids=_texts([event.id for event in events]),
         are_events=True,
         places=places,
     )
@@ -58,13 +48,20 @@ def _none_stated(values: list[Any]) -> bool:
     return not values or (values[0] is None and values.count(None) == len(values))
 
 
-def _numbers(values: list[float | None], default: float) -> Floats | None:
+def _numbers(values: list[float | None], stated: list[bool] | None, default: float) -> Floats | None:
+    """A column of all lines, from the values of those that `stated` marks as more than a bare item."""
     if _none_stated(values):
         return None
-    column = np.fromiter(values, np.float64, len(values))
-    if default is not nan:
-        column[column != column] = default
-    return column
+    column = np.empty(len(values))
+    try:
+        struct.pack_into(f"{len(values)}d", column.data, 0, *values)  # Twice as fast as NumPy's conversion.
+    except struct.error:
+        column[:] = [default if value is None else value for value in values]
+    if stated is None:
+        return column
+    spread = np.full(len(stated), default)
+    spread[stated] = column
+    return spread
 
 
 def _texts(values: list[str | int | None]) -> Array | None:

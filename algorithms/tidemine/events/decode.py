@@ -34,8 +34,8 @@ def decode_events(
     events, times = [], []
     for position, body in enumerate(bodies):
         try:
-            event = decode(body if body[:1] != b"\0" else strip_registry_header(body))
-            times.append(time_of(event, shape))
+            event = decode(body if body and body[0] else strip_registry_header(body))
+            times.append(time_of(event))
             events.append(event)
         except (ValueError, msgspec.DecodeError) as error:
             refusals.setdefault(position, Refusal(position, *explain(error)))

@@ -35,7 +35,7 @@ def to_transactions(transactions: Iterable[Any]) -> Transactions:
     for position, transaction in enumerate(transactions):
         try:
             event = _checked(_as_event(transaction))
-            times.append(time_of(event, _SHAPE))
+            times.append(time_of(event))
         except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
             raise InputError(f"transaction {position + 1}: {explain(error)[1]}") from None
         events.append(event)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from operator import attrgetter
 from typing import Annotated, Any, NamedTuple
@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from tidemine.errors import SettingError
+from tidemine.instants import unix_seconds
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME, MAX_LINES, MAX_NUMBER, MAX_TEXT
 
 _Whole = Annotated[int, Meta(ge=-(2**63) + 1, le=2**63 - 1)]
@@ -72,20 +73,18 @@ class Shape(NamedTuple):
 @cache
 def shape_of(mapping: EventMapping) -> Shape:
     paths = _paths(mapping)
-    attributes: dict[str, str] = {}
-    line = _struct("Line", _tree(_LINE_FIELDS, paths), attributes)
+    line = _struct("Line", _tree(_LINE_FIELDS, paths))
     lines = Annotated[list[line | _Item], Meta(max_length=MAX_LINES)]  # type: ignore[valid-type]
     items = _Field(lines, "The lines. A bare item is a line with nothing else stated.", required=True)
-    event = _struct("Event", _tree(_EVENT_FIELDS | {"items": items}, paths), attributes)
-    return Shape(event, line, {name: attrgetter(path) for name, path in attributes.items()})
+    event = _struct("Event", _tree(_EVENT_FIELDS | {"items": items}, paths))
+    return Shape(event, line, {name: attrgetter(name) for name in paths})
 
 
 def message_shape(mapping: EventMapping, **numbers: str) -> Shape:
     """A message that is one line beside its id and time, with further optional numbers at the given paths."""
     fields = _EVENT_FIELDS | _LINE_FIELDS | {name: _Field(_Number, name) for name in numbers}
-    attributes: dict[str, str] = {}
-    message = _struct("Message", _tree(fields, _paths(mapping) | numbers), attributes)
-    return Shape(message, message, {name: attrgetter(path) for name, path in attributes.items()})
+    message = _struct("Message", _tree(fields, _paths(mapping) | numbers))
+    return Shape(message, message, {name: attrgetter(name) for name in fields if hasattr(message, name)})
 
 
 def _paths(mapping: EventMapping) -> dict[str, str]:
@@ -110,25 +109,37 @@ def _tree(fields: dict[str, _Field], paths: dict[str, str]) -> dict[str, Any]:
     return tree
 
 
-def _struct(title: str, tree: dict[str, Any], attributes: dict[str, str], prefix: str = "") -> Any:
-    """The type of one object. Notes in `attributes` how each field is reached."""
+def _struct(title: str, tree: dict[str, Any]) -> Any:
+    """The type of one object. Each field is an attribute under its standard name, however deep it lies."""
     members: list[Any] = []
+    nested: dict[str, str] = {}
     for position, (written, branch) in enumerate(tree.items()):
         if isinstance(branch, dict):
             attribute = f"part{position}"
-            kind = _struct(f"{title}_{position}", branch, attributes, f"{prefix}{attribute}.")
+            kind = _struct(f"{title}_{position}", branch)
+            nested |= {name: f"{attribute}.{name}" for name in _leaves(branch)}
             required = any(member.required for member in msgspec.structs.fields(kind))
             default = msgspec.NODEFAULT if required else kind()
         else:
             attribute, field = branch
-            attributes[attribute] = prefix + attribute
             kind = Annotated[
                 field.kind if field.required else field.kind | None, Meta(description=field.text)
             ]
             default = msgspec.NODEFAULT if field.required else None
         members.append((attribute, kind, msgspec.field(default=default, name=written)))
-    # Events hold no cycles, and keeping them from the collector halves the cost of decoding.
-    return msgspec.defstruct(title, members, kw_only=True, frozen=True, omit_defaults=True, gc=False)
+    # Events hold no cycles, so the collector need not follow them.
+    struct = msgspec.defstruct(title, members, kw_only=True, frozen=True, gc=False)
+    for name, path in nested.items():
+        setattr(struct, name, property(attrgetter(path)))
+    return struct
+
+
+def _leaves(tree: dict[str, Any]) -> list[str]:
+    return [
+        name
+        for branch in tree.values()
+        for name in (_leaves(branch) if isinstance(branch, dict) else branch[:1])
+    ]
 
 
 def event_schema(mapping: EventMapping | None = None) -> dict[str, Any]:
@@ -140,8 +151,7 @@ def parse_timestamp(timestamp: str | float) -> float:
     """Unix seconds. Raises ValueError, with a message for the producer, for what is no time."""
     if isinstance(timestamp, str):
         try:
-            moment = datetime.fromisoformat(timestamp)
-            seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            seconds = unix_seconds(datetime.fromisoformat(timestamp))
         except ValueError:
             if not timestamp.replace(".", "", 1).isdecimal():
                 raise ValueError(f"timestamp {timestamp!r} is neither ISO 8601 nor Unix seconds") from None
@@ -150,7 +160,7 @@ def parse_timestamp(timestamp: str | float) -> float:
         seconds = timestamp
     if not EARLIEST_TIME <= seconds < LATEST_TIME:
         raise ValueError(
-            f"timestamp {timestamp!r} is outside the years 1900 to 2999; a number counts seconds, not milliseconds"
+            f"timestamp {timestamp!r} is outside the years 1900 to 2999 (a number counts seconds, not ms)"
         )
     return seconds
 

@@ -1,5 +1,9 @@
 """Grids from Arrow, which parses delimited text and Parquet."""
 
+import io
+from contextlib import suppress
+from csv import Error as CsvError
+from csv import reader as csv_reader
 from typing import Any
 
 import numpy as np
@@ -25,58 +29,54 @@ def text_grid(source: Source, header: Header) -> Grid:
 
 
 def _parse(source: Source, header: Header, positions: list[int]) -> tuple[Any, Ints]:
-    from pyarrow import csv
-
+    """The table, and each row's line."""
     start = 0
     for _ in range(header.row + 1):
         start = source.data.find(b"\n", start) + 1 or len(source.data)
-    body = pa.py_buffer(source.data).slice(start) if start < len(source.data) else pa.py_buffer(b"\n")
-    first_line = header.row + 2
-    misfits: list[Any] = []
+    body = memoryview(source.data)[start:] or memoryview(b"\n")
+    lines = np.count_nonzero(np.frombuffer(body, np.uint8)[:-1] == ord("\n")) + 1
+    with suppress(pa.ArrowInvalid):
+        table = _read_csv(body, header, positions, None)
+        if len(table) == lines:
+            return table, np.arange(lines) + header.row + 2
+    places = _checked_rows(source, header, body)
+    return _read_csv(body, header, positions, lambda blank_row: "skip"), places
 
-    def parse(width: int, threads: bool) -> Any:
-        misfits.clear()
-        wanted = list(map(str, positions + list(range(len(header.names), width))))
-        return csv.read_csv(
-            pa.BufferReader(body),
-            csv.ReadOptions(
-                column_names=list(map(str, range(width))), use_threads=threads, block_size=1 << 22
-            ),
-            csv.ParseOptions(
-                delimiter=header.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=None if threads else note,
-            ),
-            csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, _TEXT)),
-        )
 
-    def note(row: Any) -> str:
-        if row.text.strip(header.delimiter + ' \t"\x1a'):
-            line = first_line + row.number - 1
-            misfits.append(
-                source.error(
-                    line,
-                    f"this row has {row.actual_columns} cells, but the header has {len(header.names)}: "
-                    f"{row.text[:80]!r}",
-                )
-            )
-            return "error"
-        blanks.append(row.number - 1)
-        return "skip"
+def _read_csv(body: memoryview, header: Header, positions: list[int], on_misfit: Any) -> Any:
+    from pyarrow import csv
 
-    blanks: list[int] = []
+    names, wanted = list(map(str, range(len(header.names)))), list(map(str, positions))
+    return csv.read_csv(
+        pa.BufferReader(pa.py_buffer(body)),
+        csv.ReadOptions(column_names=names, block_size=1 << 22, use_threads=on_misfit is None),
+        csv.ParseOptions(
+            delimiter=header.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_misfit,
+        ),
+        csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, _TEXT)),
+    )
+
+
+def _checked_rows(source: Source, header: Header, body: memoryview) -> Ints:
+    """Each row's line, where rows and lines differ. Arrow would let an open quote swallow rows unseen."""
+    reader = csv_reader(io.StringIO(str(body, "utf-8"), newline=""), delimiter=header.delimiter, strict=True)
+    places, line = [], header.row + 2
     try:
-        table = parse(len(header.names), threads=True)
-    except pa.ArrowInvalid:
-        # Only a single thread knows the number of the row at fault.
-        try:
-            table = parse(len(header.names), threads=False)
-        except pa.ArrowInvalid:
-            if misfits:
-                raise misfits[0] from None
-            raise
-    return table, np.delete(np.arange(len(table) + len(blanks)), blanks) + first_line
+        for row in reader:
+            if len(row) in (0, len(header.names)):
+                places.append(line)
+            elif "".join(row).strip(" \t\x1a"):
+                text = header.delimiter.join(row)[:80]
+                raise source.error(
+                    line, f"the header has {len(header.names)} cells, this row {len(row)}: {text!r}"
+                )
+            line = header.row + 2 + reader.line_num
+    except CsvError:
+        raise source.error(line, "a quote opens a cell here, and is not closed at that cell's end") from None
+    return np.array(places, np.int64)
 
 
 def parquet_grid(source: Source) -> Grid:

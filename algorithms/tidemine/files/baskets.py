@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from itertools import chain
 
@@ -27,21 +28,24 @@ def looks_like_table(source: Source) -> bool:
     if find_text_header(lines, ReadOptions()).is_recognised:
         return True
     rows = [row for row in split_lines(lines, delimiter_of(lines) or ",") if any(row)]
+    if len(rows) < 2 or _share_words(rows):
+        return False
     widths = Counter(max(place for place, cell in enumerate(row, 1) if cell) for row in rows)
-    width, count = widths.most_common(1)[0] if widths else (0, 0)
-    return width > 1 and len(rows) > 1 and count >= 0.8 * len(rows) and not _are_words_only(rows)
+    width, count = widths.most_common(1)[0]
+    has_optional_columns = min(widths) > 1 and all(len(row) == len(rows[0]) for row in rows)
+    return has_optional_columns or (width > 1 and count >= 0.8 * len(rows))
 
 
-def _are_words_only(rows: list[list[str]]) -> bool:
-    """With no number and no value that recurs in the first row's place, nothing can be an id."""
+def _share_words(rows: list[list[str]]) -> bool:
+    """A header's names do not recur below it, and a table has some numbers."""
     first, *others = rows
-    recurs = set(first) & set(chain.from_iterable(others))
+    recurs = set(filter(None, first)) & set(chain.from_iterable(others))
     return bool(recurs) and not any(cell[:1].isdigit() for row in rows for cell in row)
 
 
 def read_baskets(source: Source, report: Report) -> Transactions:
     delimiter = delimiter_of(source.head()) or ","
-    text = io.StringIO(source.data.decode(), newline="")
+    text = io.StringIO(re.sub(r"\Asep=.(?=\r?\n)", "", source.data.decode()), newline="")  # Excel's hint.
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         rows = list(reader)

@@ -7,11 +7,12 @@ from tidemine.files.options import ReadOptions, Report
 from tidemine.files.source import Source, load
 from tidemine.transactions import Transactions
 
-_NUMBER = r"[-+]?[\d.]+(?:[eE][-+]?\d+)?"
-_UTILITIES = re.compile(rf"[^:,;]*:\s*{_NUMBER}\s*:[-+\d.eE\s]*")
+_NUMBER = r"[-+]?[\d.]++(?:[eE][-+]?\d++)?"
+_UTILITIES = re.compile(rf"[^:,;\t|]*+:\s*+{_NUMBER}\s*+:[-+\d.eE\s:]*")
 _PROBABILITIES = re.compile(rf"(?:[^\s(]++\({_NUMBER}\)\s*+)++")
 _QUANTITIES = re.compile(rf"(?:[^\s,]++,{_NUMBER}(?:\s++|$))++")
 _JSON = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+["}]')
+_COMMENTS = re.compile(rb"(?:\s*+[#%@][^\n]*+)*+\s*+")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 
 
@@ -19,6 +20,13 @@ def read_transactions(
     path: str | PathLike[str], options: ReadOptions, report: Report, threads: int | None
 ) -> Transactions:
     source = load(path, options.encoding)
+    transactions = _read(source, options, report, threads)
+    if not len(transactions):
+        report(f"{source.name} holds no transactions")
+    return transactions
+
+
+def _read(source: Source, options: ReadOptions, report: Report, threads: int | None) -> Transactions:
     form = _form_of(source, options)
     if form == "events":
         from tidemine.files.event_files import read_events
@@ -38,7 +46,7 @@ def read_transactions(
 
 
 def _form_of(source: Source, options: ReadOptions) -> str:
-    """events, table, baskets (with a delimiter), or one of SPMF's: utilities, probabilities, quantities, items."""
+    """events, table, baskets, or one of SPMF's forms: utilities, probabilities, quantities, items."""
     stated = options.format
     if source.is_parquet or source.is_workbook or stated == "table":
         return "table"
@@ -46,11 +54,12 @@ def _form_of(source: Source, options: ReadOptions) -> str:
         return "events"
     if stated is None and options.names_columns:
         return "table"
-    lines = [line for line in map(str.strip, source.head()) if line and line[0] not in "#%@"][:50]
+    head = source.head(comments.end() if (comments := _COMMENTS.match(source.data)) else 0)
+    lines = [line for line in map(str.strip, head) if line and line[0] not in "#%@"]
     is_table_named = source.suffix in _TABLE_SUFFIXES
     if stated != "baskets" and (form := _spmf_form(lines, sure=stated == "spmf", wary=is_table_named)):
         return form
-    if stated == "spmf" or all(map(_is_numbers, lines)):
+    if stated == "spmf" or (all(map(_is_numbers, lines)) and (lines or not is_table_named)):
         return "items"
     from tidemine.files.baskets import delimiter_of, looks_like_table
 
@@ -71,15 +80,17 @@ def _spmf_form(lines: list[str], *, sure: bool, wary: bool) -> str | None:
     """The form of the first line, or of most lines. The reader then names any line that breaks it."""
 
     def fits(form: re.Pattern[str]) -> bool:
-        matches = [form.fullmatch(line) is not None for line in lines]
-        return 2 * sum(matches) > len(lines) or (any(matches[:1]) and (sure or not wary))
+        if lines and (sure or not wary) and form.fullmatch(lines[0]):
+            return True
+        return 2 * sum(form.fullmatch(line) is not None for line in lines) > len(lines)
 
-    if fits(_UTILITIES):
+    held = "".join(lines)
+    if ":" in held and fits(_UTILITIES):
         return "utilities"
-    if fits(_PROBABILITIES):
+    if "(" in held and fits(_PROBABILITIES):
         return "probabilities"
     # "1,2" alone may as well be a basket of two items.
-    if fits(_QUANTITIES) and (sure or any(map(_has_pairs, lines))):
+    if "," in held and fits(_QUANTITIES) and (sure or any(map(_has_pairs, lines))):
         return "quantities"
     return None
 

@@ -1,4 +1,4 @@
-"""A table as every source gives it: named columns, each held as its distinct cells and a code for each row."""
+"""A table as every source gives it: columns held as their distinct cells and a code for each row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -56,10 +56,12 @@ class Grid:
     load: Callable[[list[int]], tuple[list[Column], Ints]]
     """The columns at some positions, and the line of the source that each row is on."""
     delimiter: str = ""
+    hides_errors: bool = False
+    """A workbook's error values, such as #N/A, arrive as empty cells."""
 
 
 class CellError(Exception):
-    """A cell that cannot be used, known by its code. Whoever knows the rows' places makes it an InputError."""
+    """A cell that cannot be used, known by its code. `at` makes it an error that names the line."""
 
     def __init__(self, column: Column, code: int, problem: str) -> None:
         self.column, self.code, self.problem = column, code, problem

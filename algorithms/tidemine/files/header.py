@@ -9,7 +9,7 @@ from tidemine.files.options import ReadOptions
 from tidemine.files.roles import ROLES, is_known, plain
 
 DELIMITERS = ",;\t|"
-_ROWS_SEARCHED = 50
+_WIDEST_LINE = 100_000
 
 
 class Header(NamedTuple):
@@ -27,13 +27,15 @@ class Header(NamedTuple):
 
 def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:
     """Each line's cells. Every line is split by itself, so that a stray quote in a title stays there."""
-    return [next(csv.reader([line], delimiter=delimiter), []) for line in lines[:_ROWS_SEARCHED]]
+    return [
+        next(csv.reader([line[:_WIDEST_LINE].replace("\r", " ")], delimiter=delimiter), []) for line in lines
+    ]
 
 
 def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     """The first row with most known names; failing that, the first that is as wide as most rows."""
     stated = {plain(name) for role in ROLES for name in options.column(role) or ()} - {""}
-    rows = [[name.strip() for name in row] for row in rows[:_ROWS_SEARCHED]] or [[]]
+    rows = [[name.strip() for name in row] for row in rows] or [[]]
     known = [len({plain(name) for name in row if is_known(name) or plain(name) in stated}) for row in rows]
     widths = [sum(map(bool, row)) for row in rows]
     usual = max(Counter(filter(None, widths)).items(), key=lambda pair: pair[::-1], default=(0, 0))[0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from tidemine.arrays import Array, Floats, Ints, offsets_of
 from tidemine.errors import InputError
-from tidemine.files.grid import CellError, Column, Grid
+from tidemine.files.grid import CellError, Column, Grid, text_of
 from tidemine.files.numbers import decimal_mark, to_numbers
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.roles import ROLES, choose_columns, doubt, listed, plain
@@ -24,7 +24,7 @@ def to_line_transactions(grid: Grid, options: ReadOptions, report: Report) -> Tr
     chosen = _choose(grid, options, report)
     roles, places = load_roles(grid, chosen, required=("id", "item"))
     with naming_cells(grid, places):
-        numbers = _numbers(roles, options.decimal, grid.delimiter)
+        numbers = _numbers(grid, roles, options.decimal, report)
         times = to_times(roles["time"], options.date_order) if "time" in roles else None
     owners, firsts = _group([*roles.get("key", ()), *roles["id"]])
     if options.id_column is None and times is not None:
@@ -43,7 +43,7 @@ def to_line_transactions(grid: Grid, options: ReadOptions, report: Report) -> Tr
         labels=_labels(item, roles["label"][0]) if "label" in roles else {},
         source=grid.source,
         places=places[firsts],
-        **{name: values[order] for name, values in numbers.items()},  # type: ignore[arg-type]
+        **{name: values[order] for name, values in numbers.items()},
     )
 
 
@@ -53,7 +53,7 @@ def _choose(grid: Grid, options: ReadOptions, report: Report) -> dict[str, list[
         used = {position for positions in chosen.values() for position in positions}
         unused = [name for position, name in enumerate(grid.names) if name and position not in used]
         for role in sorted({"id", "item"} - set(chosen)):
-            baskets = ". If each line is a basket, use --format baskets" if grid.delimiter else ""
+            baskets = ". If each line is a basket, use --format baskets (or spmf)" if grid.delimiter else ""
             raise InputError(f"{doubt(role, unused or grid.names)}{baskets}")
     except InputError as error:
         raise InputError(f"{grid.source}: {error}") from None
@@ -99,14 +99,21 @@ def naming_cells(grid: Grid, places: Ints) -> Iterator[None]:
         raise error.at(grid.source, places) from None
 
 
-def _numbers(roles: Roles, mark: str | None, delimiter: str) -> dict[str, Floats]:
+def _numbers(grid: Grid, roles: Roles, mark: str | None, report: Report) -> dict[str, Floats]:
     columns = {role: roles[role][0] for role in _NUMBERS if role in roles}
-    mark = mark or decimal_mark(columns.values(), delimiter)
+    mark = mark or decimal_mark(columns.values(), grid.delimiter)
     numbers = {}
     for role, column in columns.items():
         values = to_numbers(column, mark, 0, 1) if role == "probability" else to_numbers(column, mark)
-        if role in ("quantity", "probability"):
-            values[np.isnan(values)] = 1
+        if role in ("quantity", "probability") and (missing := np.isnan(values)).any():
+            # An empty cell means the default, but n/a or a failed formula means that nobody knows.
+            for code in np.unique(column.codes[missing]).tolist():
+                if grid.hides_errors or text_of(column.cells[code]):
+                    raise CellError(column, code, "which is not a number (the cell may hold an error value)")
+            report(
+                f"{grid.source}: {column.name} is empty in {missing.sum():,} of the rows; it counts as 1 there"
+            )
+            values[missing] = 1
         numbers[_NUMBERS[role]] = values
     return numbers
 
@@ -151,7 +158,8 @@ def _check_days(grid: Grid, roles: Roles, times: Floats, firsts: Ints, places: I
         raise InputError(
             f"{grid.source}, line {places[row]}: {column.name} {column.cells[column.codes[row]]} recurs on "
             f"different days (first on line {places[firsts[row]]}). If the numbers restart, use "
-            f"--id-column {column.name!r} --id-column {day!r}; if it is one transaction, --id-column {column.name!r}"
+            f"--id-column {column.name!r} --id-column {day!r}; "
+            f"if it is one transaction, --id-column {column.name!r}"
         )
 
 
@@ -167,6 +175,6 @@ def _check_totals(grid: Grid, name: str, numbers: dict[str, Floats], firsts: Int
         return
     if np.array_equal(amounts, amounts[firsts]):
         raise InputError(
-            f"{grid.source}: {name} is the same on all rows of a transaction, so it may be the receipt's total: "
-            f"use --amount-column '' to leave it out, or --amount-column {name!r} if it is the line's"
+            f"{grid.source}: {name} is the same on all rows of a transaction, so it may be the receipt's "
+            f"total: use --amount-column '' to leave it out, or --amount-column {name!r} if it is the line's"
         )

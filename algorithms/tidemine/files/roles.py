@@ -29,8 +29,8 @@ _RANKS = {
         "name",
     ],
     "quantity": [
-        f"quantity qty {_joined('quantity qty units', 'sold ordered')} {_joined('item order line sales', 'quantity qty')}"
-        " transactionqty",
+        f"quantity qty {_joined('quantity qty units', 'sold ordered')} "
+        + _joined("item order line sales transaction", "quantity qty"),
         "units count pieces pcs",
     ],
     "price": [
@@ -40,7 +40,8 @@ _RANKS = {
     ],
     "amount": [
         "linetotal lineamount linevalue lineprice extendedprice extprice itemtotal",
-        "amount total totalprice totalamount netamount salesamount salesvalue totalsales subtotal sales revenue",
+        "amount netamount salesamount salesvalue sales revenue "
+        "total totalprice totalamount totalsales subtotal",
         "utility",
     ],
     "probability": ["probability prob", "confidence likelihood"],

@@ -27,7 +27,9 @@ class Names(NamedTuple):
     slots: Codes
     """One more than a name's code; 0 where free."""
     keys: Array
-    spans: Ints
+    text: Bytes
+    """The names in order of code, each followed by a space."""
+    starts: Ints
     used: Ints
 
 
@@ -53,8 +55,8 @@ def count_marks(text: Bytes, form: int) -> tuple[int, int]:
         for position in range(len(part) - 1):
             in_block = np.uint16(in_block + (part[position] == _NEWLINE))
             started = np.uint16(started + ((part[position] > _SPACE) & (part[position + 1] <= _SPACE)))
-        newlines += in_block
-        starts += started
+        newlines += int(in_block)
+        starts += int(started)
     newlines += 1
     return newlines, (starts + newlines) // 2 if form == UTILITIES else starts
 
@@ -98,11 +100,11 @@ def _token(text: Bytes, position: int, mark: int) -> tuple[np.uint64, int]:
 
 @step
 def _is_same(text: Bytes, start: int, end: int, names: Names, code: int) -> bool:
-    other = names.spans[code, 0]
-    same = names.spans[code, 1] - other == end - start
+    other = names.starts[code]
+    same = names.starts[code + 1] - other - 1 == end - start
     offset = 0
     while same and start + offset < end:
-        same = text[start + offset] == text[other + offset]
+        same = text[start + offset] == names.text[other + offset]
         offset += 1
     return bool(same)
 
@@ -122,8 +124,11 @@ def _code(text: Bytes, start: int, end: int, key: np.uint64, names: Names) -> in
         return -1
     names.used[0] = names.slots[slot] = new + 1
     names.keys[new] = key
-    names.spans[new, 0] = start
-    names.spans[new, 1] = end
+    first = names.starts[new]
+    for offset in range(end - start):
+        names.text[first + offset] = text[start + offset]
+    names.text[first + end - start] = _SPACE
+    names.starts[new + 1] = first + end - start + 1
     return new
 
 
@@ -195,7 +200,7 @@ def _row(
         if code < 0 or line == len(out.codes):
             return NAMES_FULL if code < 0 else MALFORMED, position, line
         out.codes[np.uint64(line)] = code
-        if form == PROBABILITIES or form == QUANTITIES:
+        if form != UTILITIES and form != ITEMS:
             if text[np.uint64(end)] != form:
                 return MALFORMED, position, line
             end = _number(text, end + 1, _CLOSE if form == PROBABILITIES else _SPACE, out, line)
@@ -216,7 +221,7 @@ def scan(text: Bytes, start: int, end: int, form: int, names: Names, out: Scanne
     while position < end:
         position = _skip_blanks(text, position)
         first = text[position]
-        if first == _NEWLINE or first == _HASH or first == _PERCENT or first == _AT:
+        if first in (_NEWLINE, _HASH, _PERCENT, _AT):
             while text[position] != _NEWLINE:
                 position += 1
         else:

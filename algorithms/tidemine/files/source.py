@@ -1,10 +1,12 @@
 """A file's bytes, unzipped and as UTF-8."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from tidemine.errors import InputError
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HEAD_BYTES = 1 << 16
+HEAD_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,10 @@ class Source:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
-    def head(self) -> list[str]:
-        """The first lines, enough to tell the file's form by."""
-        lines = self.data[:_HEAD_BYTES].splitlines()
-        if len(self.data) > _HEAD_BYTES and len(lines) > 1:
-            lines.pop()
-        return [line.decode(errors="replace") for line in lines]
+    def head(self, start: int = 0) -> list[str]:
+        """The first lines from `start`, enough to tell the file's form by."""
+        lines = islice(_lines_from(self.data, start), HEAD_LINES)
+        return [line.rstrip(b"\r\n").decode(errors="replace") for line in lines]
 
     def error(self, line: int | None, message: str) -> InputError:
         return InputError(
@@ -46,6 +47,12 @@ class Source:
 
     def line_at(self, position: int) -> int:
         return self.data.count(b"\n", 0, position) + 1
+
+
+def _lines_from(data: bytes, start: int) -> Iterator[bytes]:
+    stream = io.BytesIO(data)
+    stream.seek(start)
+    return stream
 
 
 def load(path: str | PathLike[str], encoding: str | None) -> Source:
@@ -57,7 +64,7 @@ def load(path: str | PathLike[str], encoding: str | None) -> Source:
         return source
     if encoding is not None or not source.data.isascii():
         source = Source(name, _recoded(source, encoding or "utf-8"))
-    if b"\0" in source.data[:64]:
+    if source.data.count(b"\0", 0, 16) > 2:
         raise source.error(None, "this is not UTF-8 text: name its encoding, as in --encoding utf-16-le")
     if b"\r" in source.data[:_HEAD_BYTES] and b"\n" not in source.data[:_HEAD_BYTES]:
         return Source(name, source.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from tidemine.arrays import Bytes, Codes, Floats, Ints, offsets_of
 from tidemine.errors import InputError
 from tidemine.files import scan
 from tidemine.files.source import Source
-from tidemine.interning import intern
 from tidemine.limits import MAX_NUMBER
 from tidemine.threads import in_threads, thread_count
 from tidemine.transactions import Transactions
@@ -45,7 +44,9 @@ class _Part(NamedTuple):
 
 
 class _Found(NamedTuple):
-    names: list[bytes]
+    names: bytes
+    """Each followed by a space."""
+    distinct: int
     ends: Ints
     places: Ints
 
@@ -62,15 +63,15 @@ def read_spmf(source: Source, form_name: str, threads: int | None) -> Transactio
         return _scan(source, parts[index], form, counts[index, 0], codes[room], numbers[room])
 
     found = list(in_threads(scan_part, range(len(parts)), threads))
-    names, shared = intern(list(chain.from_iterable(part.names for part in found)))
+    items, shared = _merged(source, found)
     firsts = offsets_of(np.array([part.ends[-1] if len(part.ends) else 0 for part in found]))
-    first_names = offsets_of(np.array([len(part.names) for part in found]))
+    first_names = offsets_of(np.array([part.distinct for part in found]))
     for index in range(1, len(found)):
         # Each part has codes of its own, and comments or blank lines leave a gap before it.
         renamed = shared[first_names[index] : first_names[index + 1]]
         scan.move_lines(codes, numbers, starts[index], firsts[index], firsts[index + 1], renamed)
     transactions = Transactions(
-        b"\n".join(names).decode().split("\n") if names else [],
+        items,
         np.concatenate([[0], *(part.ends + first for part, first in zip(found, firsts, strict=False))]),
         codes[: firsts[-1]],
         labels=_labels(source.data),
@@ -84,6 +85,18 @@ def read_spmf(source: Source, form_name: str, threads: int | None) -> Transactio
     return transactions
 
 
+def _merged(source: Source, found: list[_Found]) -> tuple[list[str], Codes]:
+    """The distinct names of all parts, and each part's names' codes: scan them as one basket."""
+    text = b"".join(part.names for part in found)
+    codes = np.empty(sum(part.distinct for part in found), np.int32)
+    merged = _scan(source, _copied(text, 0), _FORMS["items"], 1, codes, np.empty(0))
+    return merged.names.decode().split(" ")[:-1], codes
+
+
+def _copied(text: bytes, start: int) -> _Part:
+    return _Part(np.frombuffer(text + b"\n" * (SLACK + 1), np.uint8), len(text) + 1, start)
+
+
 def _parts(data: bytes, threads: int) -> Iterator[_Part]:
     """All but the last lines are scanned in place. Those are copied, to end in a newline and slack."""
     tail = data.rfind(b"\n", 0, max(len(data) - SLACK, 0)) + 1
@@ -91,7 +104,7 @@ def _parts(data: bytes, threads: int) -> Iterator[_Part]:
     cuts = {data.find(b"\n", tail * index // count) + 1 for index in range(1, count)}
     for start, end in pairwise(sorted({0, *cuts, tail})):
         yield _Part(np.frombuffer(data, np.uint8, offset=start), end - start, start)
-    yield _Part(np.frombuffer(data[tail:] + b"\n" * (SLACK + 1), np.uint8), len(data) - tail + 1, tail)
+    yield _copied(data[tail:], tail)
 
 
 def _scan(source: Source, part: _Part, form: _Form, rows: int, codes: Codes, numbers: Floats) -> _Found:
@@ -99,10 +112,7 @@ def _scan(source: Source, part: _Part, form: _Form, rows: int, codes: Codes, num
     out = scan.Scanned(np.empty(rows, np.int64), np.empty(rows, np.int64), codes, numbers, hard)
     outcome, room = scan.NAMES_FULL, min(1 << len(codes).bit_length(), 1 << 15)
     while outcome == scan.NAMES_FULL:
-        spans = np.empty((room, 2), np.int64)
-        names = scan.Names(
-            np.zeros(4 * room, np.int32), np.empty(room, np.uint64), spans, np.zeros(1, np.int64)
-        )
+        names = _no_names(room, part.size)
         hard[0, 0] = 0
         outcome, position, rows = scan.scan(part.text, 0, part.size, form.mark, names, out)
         room *= 8
@@ -112,10 +122,15 @@ def _scan(source: Source, part: _Part, form: _Form, rows: int, codes: Codes, num
     if hard[0, 0]:
         lines, starts, ends = hard[1 : hard[0, 0] + 1].T
         numbers[lines] = _hard_numbers(source, starts + part.start, ends + part.start)
-    starts, ends = (spans[: names.used[0]].T + part.start).tolist()
+    distinct = int(names.used[0])
     return _Found(
-        list(map(source.data.__getitem__, map(slice, starts, ends))), out.ends[:rows], out.places[:rows]
+        names.text[: names.starts[distinct]].tobytes(), distinct, out.ends[:rows], out.places[:rows]
     )
+
+
+def _no_names(room: int, size: int) -> scan.Names:
+    slots, keys, text = np.zeros(4 * room, np.int32), np.empty(room, np.uint64), np.empty(size, np.uint8)
+    return scan.Names(slots, keys, text, np.zeros(room + 1, np.int64), np.zeros(1, np.int64))
 
 
 def _hard_numbers(source: Source, starts: Ints, ends: Ints) -> Floats:

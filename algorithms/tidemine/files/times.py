@@ -1,6 +1,7 @@
 """Times as people and spreadsheets write them, as Unix seconds. A time without a zone is UTC."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from math import nan
@@ -11,10 +12,12 @@ import numpy as np
 from tidemine.arrays import Floats
 from tidemine.files.grid import CellError, Column, text_of
 from tidemine.files.numbers import MISSING
+from tidemine.instants import unix_seconds
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 
 DAY = 86_400
 _ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
+_DAY_AND_MONTH = re.compile(r"\d[-/ ]+\d")
 _CLOCK = re.compile(
     r"(?:^|[\sT,]+)(?:at )?(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
     r"\s*(?:Z|UTC|GMT)?\s*(?:([-+])(\d\d):?(\d\d)?)?(?=$|\s+\d{4}$)",
@@ -75,6 +78,10 @@ def _counted(column: Column) -> Floats:
 
 def _written(column: Column, order: str | None) -> Floats:
     """Every order of day and month that fits the whole column must give the same times."""
+    with suppress(ValueError, TypeError):
+        return np.array(
+            [unix_seconds(datetime.fromisoformat(cell)) if cell else nan for cell in column.cells]
+        )
     readings, faults = [], []
     for tried in [order] if order else _ORDERS[:2]:
         times = np.empty(len(column.cells))
@@ -85,7 +92,10 @@ def _written(column: Column, order: str | None) -> Floats:
             faults.append(code)
             continue
         readings.append(times)
-        if all(type(cell) is not str or not cell or _ISO.match(cell) for cell in column.cells):
+        if not any(
+            type(cell) is str and not _ISO.match(cell) and _DAY_AND_MONTH.search(cell)
+            for cell in column.cells
+        ):
             break
     if not readings:
         raise CellError(
@@ -102,7 +112,7 @@ def _seconds(cell: Any, order: str) -> float:
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     if isinstance(cell, datetime):
-        return (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
+        return unix_seconds(cell)
     text = cell.isoformat() if isinstance(cell, date | time) else text_of(cell)
     if _ISO.match(text):
         try:

@@ -12,7 +12,7 @@ from tidemine.files.grid import Column, Grid, text_of
 from tidemine.files.header import Header, find_header
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.roles import listed
-from tidemine.files.source import Source, reading
+from tidemine.files.source import HEAD_LINES, Source, reading
 from tidemine.interning import intern
 
 
@@ -36,11 +36,11 @@ def workbook_grid(source: Source, options: ReadOptions, report: Report) -> Grid:
         columns = [Column(header.names[at], *intern(list(map(itemgetter(at), rows)))) for at in positions]
         return columns, np.arange(len(rows)) + header.row + 2
 
-    return Grid(source.name, header.names, load)
+    return Grid(source.name, header.names, load, hides_errors=True)
 
 
 def _header_of(sheet: Any, options: ReadOptions) -> Header:
-    rows = sheet.to_python(skip_empty_area=False, nrows=50)
+    rows = sheet.to_python(skip_empty_area=False, nrows=HEAD_LINES)
     return find_header([list(map(text_of, row)) for row in rows], options)
 
 

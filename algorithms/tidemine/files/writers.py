@@ -99,5 +99,8 @@ class ResultWriter:
         from pyarrow import parquet
 
         if path not in self._open:
-            self._open[path] = self._closing.enter_context(parquet.ParquetWriter(path, table.schema))
+            # Without Arrow's schema, readers see lists of plain text where we wrote codes.
+            self._open[path] = self._closing.enter_context(
+                parquet.ParquetWriter(path, table.schema, store_schema=False, write_statistics=False)
+            )
         self._open[path].write_table(table)

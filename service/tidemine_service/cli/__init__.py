@@ -1,5 +1,6 @@
 """The `tidemine` command. Each subcommand is the function `command` in the module of its name."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -61,6 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     # Nothing here multiplies matrices, and idle BLAS threads spin while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         make_app(arguments)(arguments, prog_name="tidemine")
     except TidemineError as error:
