@@ -1,0 +1,145 @@
+"""A broker, topics full of events, and running instances of the service, for the Kafka sections."""
+
+import json
+import os
+import subprocess
+import time
+import urllib.request
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from kafka import KafkaProducer
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks import generate, measure
+from benchmarks.bench import Bench, Unavailable
+from devtools.broker import BrokerUnavailableError, any_broker, free_port
+from tidemine_service.config.kafka import KafkaConfig
+from tidemine_service.kafka.connection import open_admin, open_producer
+from tidemine_service.kafka.topics import Topic, ensure_topics
+
+_LOT, _STORES = 50_000, 100
+_PATIENCE_SECONDS = 300
+
+
+@dataclass
+class Cluster:
+    """Every topic made here starts with `prefix`, and is deleted at the end."""
+
+    bench: Bench
+    kafka: KafkaConfig
+    prefix: str
+
+    def topic(self, name: str, partitions: int = 1) -> str:
+        with closing(open_admin(self.kafka)) as admin:
+            ensure_topics(admin, self.kafka, [Topic(f"{self.prefix}.{name}", partitions, ours=False)])
+        return f"{self.prefix}.{name}"
+
+    def send_events(self, producer: KafkaProducer, topic: str, count: int, partitions: int = 1) -> None:
+        """Events of eight lines, from stores that are spread evenly over the partitions."""
+        for first in range(0, count, _LOT):
+            baskets = generate.eight_lines(min(_LOT, count - first), self.bench.seed + first)
+            sent = [
+                producer.send(topic, event, b"store %d" % (number % _STORES), partition=number % partitions)
+                for number, event in enumerate(generate.events(baskets, first))
+            ]
+            producer.flush()
+            for future in sent:
+                future.get()
+
+    def filled(self, name: str, count: int) -> str:
+        topic = self.topic(name)
+        with closing(open_producer(self.kafka)) as producer:
+            self.send_events(producer, topic, count)
+        return topic
+
+    def configure(self, name: str, topic: str, miner: dict[str, Any], **top: Any) -> Path:
+        """A configuration with one miner, which is called `sales`."""
+        settings = {"name": f"{self.prefix}.{name}", "input": topic, **top}
+        settings["kafka.bootstrap_servers"] = self.kafka.bootstrap_servers
+        settings |= {f"miners.sales.{setting}": value for setting, value in miner.items()}
+        path = self.bench.folder / f"{name}.toml"
+        path.write_text("".join(f"{setting} = {json.dumps(value)}\n" for setting, value in settings.items()))
+        return path
+
+
+@contextmanager
+def started(bench: Bench) -> Iterator[Cluster]:
+    try:
+        with any_broker(quick_start=False) as address:
+            cluster = Cluster(bench, KafkaConfig(bootstrap_servers=address), f"bench-{uuid.uuid4().hex[:8]}")
+            try:
+                yield cluster
+            finally:
+                with closing(open_admin(cluster.kafka)) as admin:
+                    admin.delete_topics([topic for topic in admin.list_topics() if cluster.prefix in topic])
+    except BrokerUnavailableError as error:
+        raise Unavailable(str(error)) from None
+
+
+class Instance:
+    """`tidemine run` in a process of its own, watched through its metrics."""
+
+    def __init__(self, config: Path, core: int | None = None) -> None:
+        self._port = free_port()
+        self._log = config.with_suffix(f".{self._port}.log")
+        pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
+        environment = os.environ | {"TIDEMINE_HTTP__PORT": str(self._port)}
+        with self._log.open("w") as log:
+            command = [*pinned, measure.TIDEMINE, "run", "-c", config]
+            self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(60)
+        finally:
+            self.process.kill()
+
+    def metrics(self) -> dict[str, float]:
+        """Each metric summed over its labels; a histogram's buckets are `name_bucket:0.1`. Empty at first."""
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the service stopped:\n{self._log.read_text()[-2000:]}")
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self._port}/metrics", timeout=30) as response:
+                families = text_string_to_metric_families(response.read().decode())
+        except OSError:
+            return {}
+        sums: dict[str, float] = {}
+        for sample in (sample for family in families for sample in family.samples):
+            name = sample.name.removeprefix("tidemine_") + (
+                f":{le}" if (le := sample.labels.get("le")) else ""
+            )
+            sums[name] = sums.get(name, 0) + sample.value
+        return sums
+
+    def metric(self, name: str) -> float:
+        return self.metrics().get(name, 0)
+
+
+def wait_for(read: Callable[[], float], least: float, pause: float = 0.1) -> float:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while (value := read()) < least:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"a metric stayed at {value}, below {least}")
+        time.sleep(pause)
+    return value
+
+
+def drain(instances: Sequence[Instance], events: int) -> float:
+    """Events a second, from the first that the instances are seen to consume until the last."""
+
+    def consumed() -> float:
+        return sum(instance.metric("events_total") for instance in instances)
+
+    first = wait_for(consumed, 1, pause=0.05)
+    start = time.perf_counter()
+    wait_for(consumed, events)
+    return (events - first) / (time.perf_counter() - start)

@@ -1,0 +1,151 @@
+"""From a file to all patterns written as text, against the fastest peer in SPMF."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import tidemine
+from benchmarks import measure, patterns
+from benchmarks.bench import Bench, Findings, Row, Table, Target, all_reach, figure, over, shown
+from benchmarks.cases import ALL_PEERS, FAMILIES, Case, cases
+from benchmarks.peers.spmf import Jvm, Spmf
+from tidemine.files.writers import write
+from tidemine.result import Result
+
+# A peer's first run is cold, so it may take this many times the best warm time and still win.
+_COLD_ALLOWANCE = 3
+
+
+@dataclass
+class PeerRun:
+    name: str
+    seconds: float
+    whole_seconds: float | None = None
+    peak_mib: float | None = None
+    finished: bool = False
+    fault: str | None = None
+
+
+def mine_to_text(case: Case, output: Path, threads: int | None = None) -> Result:
+    miner = case.miner()
+    miner.extend(tidemine.read(case.source))
+    result = miner.snapshot().mine(threads=threads)
+    write(result, output)
+    return result
+
+
+def _run_peer(bench: Bench, spmf: Spmf, name: str, case: Case, result: Result, cap: float) -> PeerRun:
+    run, output = PeerRun(name, cap), bench.folder / "theirs.txt"
+    job = name, case.source, output, case.peer_parameters(result.total)
+    with Jvm(spmf) as jvm:
+        try:
+            run.seconds = jvm.run(*job, cap)
+            run.whole_seconds, run.finished = time.perf_counter() - jvm.started, True
+            run.peak_mib = measure.peak_mib(jvm.process.pid)
+            again = measure.warm(lambda: jvm.run(*job, 10 * cap), bench.repeats, patience=bench.cap / 6)
+            run.seconds = min(run.seconds, again)
+        except TimeoutError:
+            return run
+        except ChildProcessError:
+            run.fault = "crashed"
+            return run
+    # Any of the patterns that tie for the last place will do, and sums of probabilities round differently.
+    tie = result.threshold if case.kind in ("top", "support") else None
+    run.fault = patterns.difference(patterns.read(bench.folder / "ours.txt"), patterns.read(output), tie)
+    return run
+
+
+def _race(bench: Bench, spmf: Spmf, case: Case, result: Result) -> list[PeerRun]:
+    """The peers' runs, fastest first. A peer is stopped once it cannot win."""
+    present = [peer for peer in case.peers if peer in spmf.algorithms]
+    known = [peer for peer in case.fastest_peers if peer in present]
+    runs: list[PeerRun] = []
+    for peer in dict.fromkeys(known + present) if bench.all_peers or not known else known:
+        limits = [_COLD_ALLOWANCE * run.seconds + 1 for run in runs if run.finished and not run.fault]
+        runs.append(_run_peer(bench, spmf, peer, case, result, min([bench.cap, *limits])))
+    return sorted(runs, key=lambda run: (not run.finished, bool(run.fault), run.seconds))
+
+
+def _measure(bench: Bench, spmf: Spmf, case: Case) -> tuple[Row, Row, list[PeerRun]]:
+    output = bench.folder / "ours.txt"
+    one_thread = measure.seconds(lambda: mine_to_text(case, output, threads=1), bench.repeats)
+    ours = measure.seconds(lambda: mine_to_text(case, output), bench.repeats)
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in case.settings.items()]
+    whole = measure.command(
+        measure.TIDEMINE, "mine", case.source, *flags, "--output", bench.folder / "whole.txt"
+    )
+    result = mine_to_text(case, output)
+    peer, *others = _race(bench, spmf, case, result)
+    warm = {
+        "case": case.name,
+        "patterns": len(result),
+        "tidemine, s": ours,
+        "one thread, s": one_thread,
+        "fastest peer": peer.name,
+        "peer, s": over(peer.seconds, not peer.finished),
+        "ratio": over(peer.seconds / ours, not peer.finished),
+        "same patterns": f"no: {peer.fault}" if peer.fault else "yes" if peer.finished else "peer stopped",
+    }
+    cold = {
+        "case": case.name,
+        "file, MiB": case.source.stat().st_size / 2**20,
+        "tidemine, s": whole.seconds,
+        "peer, s": peer.whole_seconds or over(peer.seconds),
+        "tidemine, MiB": whole.peak_mib,
+        "peer, MiB": peer.peak_mib,
+    }
+    return warm, cold, others
+
+
+def _speed_targets(rows: list[Row]) -> Iterator[Target]:
+    for kind, family in FAMILIES.items():
+        if ratios := [row["ratio"] for row in rows if row["case"].startswith(f"{kind}-")]:
+            has_bound = any(isinstance(ratio, dict) for ratio in ratios)
+            mean = over(statistics.geometric_mean(map(figure, ratios)), has_bound)
+            yield Target(
+                family.title,
+                f"{family.least}× on each case, {family.least_mean}× geometric mean",
+                f"{shown(min(ratios, key=figure))}× at worst, {shown(mean)}× mean of {len(ratios)}",
+                all_reach([(mean, family.least_mean), *((ratio, family.least) for ratio in ratios)]),
+            )
+
+
+def _memory_targets(rows: list[Row]) -> Iterator[Target]:
+    data_sets = {row["case"]: row["case"].split("-")[1] for row in rows}
+    measured = sorted((row for row in rows if row["peer, MiB"]), key=lambda row: -row["file, MiB"])
+    largest = list(dict.fromkeys(data_sets[row["case"]] for row in measured))[:3]
+    shares = [
+        row["tidemine, MiB"] / row["peer, MiB"] for row in measured if data_sets[row["case"]] in largest
+    ]
+    if shares:
+        text = f"{min(shares):.0%} to {max(shares):.0%} on {', '.join(largest)}"
+        yield Target("Peak memory", "a third of SPMF's on the three largest sets", text, max(shares) <= 1 / 3)
+
+
+def run(bench: Bench) -> Findings:
+    spmf = Spmf(bench.folder, ALL_PEERS)
+    warm = Table(
+        "Mining",
+        f"From a file to all patterns written as text, against {spmf.version}. Both sides are warm and may "
+        f"use every core; times are medians of up to {bench.repeats} runs. A peer is stopped after "
+        f"{bench.cap:g} s. Every pattern and value of a peer that finishes is compared with ours.",
+    )
+    cold = Table(
+        "Whole commands",
+        "One run in a new process, start-up included, and its peak resident memory. The JVM has its default "
+        "heap limit and collector.",
+    )
+    slower = Table("Other peers", "The other peers that ran. Each is stopped once it cannot be the fastest.")
+    for case in cases(bench):
+        warm_row, cold_row, others = _measure(bench, spmf, case)
+        warm.add(warm_row)
+        cold.rows.append(cold_row)
+        if others:
+            times = [
+                f"{run.name} {run.fault or shown(over(run.seconds, not run.finished))}" for run in others
+            ]
+            slower.rows.append({"case": case.name, "peer, s": "; ".join(times)})
+    targets = [*_speed_targets(warm.rows), *_memory_targets(cold.rows)]
+    return Findings([warm, cold, slower], targets, warm.faults())

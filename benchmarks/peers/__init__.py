@@ -1,0 +1,1 @@
+"""Running the programs that tidemine is compared with."""

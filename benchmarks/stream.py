@@ -1,0 +1,121 @@
+"""A whole stream with a result after every batch, against miners that take each window afresh."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+
+import tidemine
+from benchmarks import patterns
+from benchmarks.bench import Bench, Findings, Row, Table, over, ratio_target
+from benchmarks.cases import ALL_PEERS, Case, generated, public_file, with_threshold_for
+from benchmarks.peers.spmf import Jvm, Spmf
+from tidemine.files.writers import write
+from tidemine.published import Engine
+from tidemine.snapshot import Snapshot
+
+_BATCH, _WINDOW, _PATTERNS = 1000, 20, 2000
+_PAPERS = {"average": "SHAU-Tree", "support": "UDS tree"}
+
+
+def _cases(bench: Bench) -> Iterator[Case]:
+    for kind, ending in (("average", ""), ("utility", ""), ("support", "_uncertain")):
+        name = f"{kind}-{'retail' if bench.data else 'sparse'}"
+        if bench.wants(name):
+            if bench.data:
+                case = Case(name, public_file(bench, f"retail{ending}"), 1)
+            else:
+                case = generated(bench, kind, "sparse", 30_000 if bench.quick else 100_000)
+            yield with_threshold_for(case, _PATTERNS, slice(_BATCH * _WINDOW))
+
+
+def _output(bench: Bench, side: str, number: int) -> Path:
+    return bench.folder / f"{side}-{number}.txt"
+
+
+def _play(bench: Bench, case: Case, side: str, mine: Callable) -> list[float]:
+    """The seconds from the start to each result's file, for as many results as come within the cap."""
+    start, times = time.perf_counter(), []
+    miner = case.miner(batch_size=_BATCH, window_batches=_WINDOW, max_seconds=bench.cap)
+    for number, snapshot in enumerate(miner.play(tidemine.read(case.source))):
+        result = mine(snapshot)
+        if not result.complete or time.perf_counter() - start > bench.cap:
+            break
+        write(result, _output(bench, side, number))
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def _peer_times(bench: Bench, spmf: Spmf, peer: str, case: Case, cap: float) -> list[float]:
+    """The same for SPMF, which is handed each window as a file, for free."""
+    lines = case.source.read_text().splitlines(keepends=True)
+    window, parameters, times = bench.folder / "window.txt", [str(case.threshold)], []
+    with Jvm(spmf) as jvm:
+        try:
+            for number, first in enumerate(range(0, len(lines), _BATCH)):
+                window.write_text("".join(lines[max(0, first - _BATCH * (_WINDOW - 1)) : first + _BATCH]))
+                job = peer, window, _output(bench, peer, number), parameters
+                for _ in range(0 if times else bench.repeats):
+                    jvm.run(*job, cap)
+                times.append(jvm.run(*job, max(0, cap - sum(times))))
+        except (TimeoutError, ChildProcessError):
+            pass
+    return list(accumulate(times))
+
+
+def _compare(bench: Bench, case: Case, ours: list[float], side: str, theirs: list[float]) -> Row:
+    """A side that was stopped is held against our time for the result that it was working on."""
+    stopped = len(theirs) < len(ours)
+    our_seconds, their_seconds = (
+        (ours[len(theirs)], bench.cap) if stopped else (ours[-1], theirs[len(ours) - 1])
+    )
+    tie = case.threshold if case.kind == "support" else None
+    faults = (
+        patterns.difference(*(patterns.read(_output(bench, who, number)) for who in ("ours", side)), tie)
+        for number in range(min(len(ours), len(theirs)))
+    )
+    fault = next(filter(None, faults), None)
+    return {
+        "case": case.name,
+        "peer": side,
+        "results": f"{len(theirs)} of {len(ours)}",
+        "tidemine, s": our_seconds,
+        "peer, s": over(their_seconds, stopped),
+        "ratio": over(their_seconds / our_seconds, stopped),
+        "same patterns": f"no: {fault}" if fault else "yes" if theirs else "peer stopped",
+    }
+
+
+def _fastest_peer(bench: Bench, spmf: Spmf, case: Case) -> tuple[str, list[float]]:
+    peers = [peer for peer in case.peers if peer in spmf.algorithms]
+    best = peers[0], _peer_times(bench, spmf, peers[0], case, bench.cap)
+    for peer in peers[1 : None if bench.all_peers else 2]:
+        finished = len(best[1]) * _BATCH >= case.source.read_text().count("\n")
+        times = _peer_times(bench, spmf, peer, case, best[1][-1] if finished else bench.cap)
+        if len(times) > len(best[1]) or (finished and len(times) == len(best[1])):
+            best = peer, times
+    return best
+
+
+def run(bench: Bench) -> Findings:
+    bench, spmf = replace(bench, cap=bench.cap / 2), Spmf(bench.folder, ALL_PEERS)
+    table = Table(
+        "A whole stream",
+        f"A file is played through a window of {_WINDOW} batches of {_BATCH:,}, and a result is written as "
+        f"text after every batch. The threshold gives about {_PATTERNS:,} patterns in the first full "
+        f"window. {spmf.version} mines each window afresh in one warm JVM; cutting its windows is not "
+        f"timed. The trees are `tidemine.published`. A peer is stopped after {bench.cap:g} s, and then both "
+        "times run up to the result that it was working on.",
+    )
+    for case in _cases(bench):
+        rounds = [_play(bench, case, "ours", Snapshot.mine) for _ in range(bench.repeats)]
+        ours = sorted(rounds, key=lambda times: times[-1])[len(rounds) // 2]
+        table.add(_compare(bench, case, ours, *_fastest_peer(bench, spmf, case)))
+        if paper := _PAPERS.get(case.kind):
+            table.add(_compare(bench, case, ours, paper, _play(bench, case, paper, Engine().mine)))
+    of_peers = [row["ratio"] for row in table.rows if row["peer"] in ALL_PEERS]
+    of_papers = [row["ratio"] for row in table.rows if row["peer"] not in ALL_PEERS]
+    targets = ratio_target("A whole stream", 10, "a peer that mines each window afresh", of_peers)
+    targets += ratio_target("A whole stream", 100, "`tidemine.published`", of_papers)
+    return Findings([table], targets, table.faults())
