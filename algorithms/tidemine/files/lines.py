@@ -110,9 +110,7 @@ def _numbers(grid: Grid, roles: Roles, mark: str | None, report: Report) -> dict
             for code in np.unique(column.codes[missing]).tolist():
                 if grid.hides_errors or text_of(column.cells[code]):
                     raise CellError(column, code, "which is not a number (the cell may hold an error value)")
-            report(
-                f"{grid.source}: {column.name} is empty in {missing.sum():,} of the rows; it counts as 1 there"
-            )
+            report(f"{grid.source}: {column.name} is empty in {missing.sum():,} of the rows, and counts as 1")
             values[missing] = 1
         numbers[_NUMBERS[role]] = values
     return numbers

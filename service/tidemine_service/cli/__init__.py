@@ -1,13 +1,16 @@
 """The `tidemine` command. Each subcommand is the function `command` in the module of its name."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from tidemine.errors import TidemineError
 from tidemine_service.cli.terminal import BAD_INPUT, FAILED, INTERRUPTED, say
@@ -23,6 +26,20 @@ COMMANDS = {
     "watch": "Follow a miner's results.",
     "reset": "Discard a miner's window, and replay if asked.",
 }
+
+
+class _Command(TyperCommand):
+    """Plain help, which prints at once, with the flags under their headings."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def _show_version(asked: bool) -> None:
@@ -48,24 +65,34 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     named = next((argument for argument in arguments if not argument.startswith("-")), None)
     for name, summary in COMMANDS.items():
         function = import_module(f"{__name__}.{name}").command if name == named else lambda: None
-        app.command(name, short_help=summary)(function)
+        app.command(name, short_help=summary, cls=_Command)(function)
     return app
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit with its status."""
-    arguments = sys.argv[1:] if arguments is None else list(arguments)
+def _prepare_process(*, brief: bool) -> None:
     # Nothing here multiplies matrices, and idle BLAS threads spin while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if brief:
+        # Most of a short run's objects come from imports and never die: sweeping them is wasted time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit with its status."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _prepare_process(brief=arguments[:1] not in (["run"], ["demo"], ["watch"]))
     try:
-        make_app(arguments)(arguments, prog_name="tidemine")
+        make_app(arguments)(list(arguments), prog_name="tidemine")
     except TidemineError as error:
         say(f"error: {error}")
         sys.exit(BAD_INPUT)

@@ -39,7 +39,7 @@ Show = Annotated[
 ]
 
 _TYPES: dict[type, Any] = {tuple: list[str], dict: Path}
-_METAVARS = {int: "N", float: "X", dict: "FILE"}
+_METAVARS = {int: "N", float: "X", dict: "FILE", str: "NAME", tuple: "NAME"}
 
 
 def _parameter(setting: Field[Any], panel: str) -> inspect.Parameter:

@@ -1,9 +1,7 @@
 """`tidemine mine`: play a file through a window and mine it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -14,12 +12,6 @@ from tidemine_service.cli.flags import AsJson, Output, Plot, Show, file_flags, s
 from tidemine_service.cli.progress import announcing_compilation, progress_bar
 from tidemine_service.cli.terminal import say
 
-if TYPE_CHECKING:
-    from tidemine.miner import Miner
-    from tidemine.result import Result
-    from tidemine.snapshot import Snapshot
-    from tidemine.transactions import Transactions
-
 
 def _running(text: str, **more: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Running", show_default=False, **more)
@@ -28,7 +20,7 @@ def _running(text: str, **more: Any) -> Any:
 @setting_flags
 @file_flags
 def command(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The file, or one for each site.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="The file, or one for each site.")],
     settings: dict[str, Any],
     reading: dict[str, Any],
     every_batch: Annotated[
@@ -75,10 +67,11 @@ def command(
                 result = mine_sites(files, algorithm, progress=advance, **options, **settings)
             results.add(result)
         else:
+            from tidemine_service.cli.playing import play, search_by
+
             with progress_bar("Reading"):
                 transactions = read(files[0], report=say, threads=threads, **reading)
-            search = _search(engine, threads)
-            _mine_file(transactions, checked, search, results, every_batch=every_batch)
+            play(transactions, checked, search_by(engine, threads), results, every_batch=every_batch)
     raise typer.Exit(results.status)
 
 
@@ -102,40 +95,3 @@ def _pins(pins: list[str]) -> dict[str, str]:
     if not all(file and worker for file, worker in pairs):
         raise SettingError("write --pin as FILE=WORKER, where WORKER is a worker's name or host")
     return dict(pairs)
-
-
-def _search(engine: str, threads: int | None) -> "Callable[[Snapshot, Callable[[float], None]], Result]":
-    if engine == "published":
-        from tidemine.published import Engine
-
-        published = Engine()
-        return lambda snapshot, _: published.mine(snapshot)
-    return lambda snapshot, advance: snapshot.mine(threads=threads, progress=advance)
-
-
-def _mine_file(
-    transactions: "Transactions", settings: Settings, search: Any, results: Any, *, every_batch: bool
-) -> None:
-    from tidemine.miner import Miner
-
-    if settings.per_key and transactions.keys is None and len(transactions):
-        raise SettingError(
-            f"--per-key needs keys, but {transactions.source} has none: name a table's with --key-column"
-        )
-    miner = Miner(settings)
-    for snapshot in _snapshots(miner, transactions, every_batch=every_batch):
-        with progress_bar("Mining") as advance:
-            result = search(snapshot, advance)
-        results.add(replace(result, labels=transactions.labels))
-    if miner.late:
-        say(f"Skipped {miner.late:,} of the transactions: they came after their batch had left the window.")
-    if miner.duplicates:
-        say(f"Skipped {miner.duplicates:,} of the events: they repeat an earlier one's id and content.")
-
-
-def _snapshots(miner: "Miner", transactions: "Transactions", *, every_batch: bool) -> "Iterator[Snapshot]":
-    if every_batch and len(transactions):
-        yield from miner.play(transactions)
-        return
-    miner.extend(transactions)
-    yield from map(miner.snapshot, sorted(miner.keys, key=lambda key: (key is not None, key)) or [None])

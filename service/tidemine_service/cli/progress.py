@@ -9,6 +9,7 @@ from typing import Any
 
 from tidemine_service.cli.terminal import say
 
+Advance = Callable[[float], None]
 _QUIET_SECONDS = 0.3
 
 
@@ -21,7 +22,7 @@ class Bar:
         self._done = threading.Event()
         self._drawing = threading.Thread(target=self._draw, daemon=True)
 
-    def __enter__(self) -> Callable[[float], None]:
+    def __enter__(self) -> Advance:
         if sys.stderr.isatty():
             self._drawing.start()
         return self._advance

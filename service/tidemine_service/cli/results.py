@@ -58,6 +58,14 @@ class Results:
     def status(self) -> int:
         return CUT if self._cuts else DONE
 
+    @property
+    def prints_to_terminal(self) -> bool:
+        return sys.stdout.isatty() and (self._as_json or self._prints_tables)
+
+    @property
+    def _prints_tables(self) -> bool:
+        return not self._as_json and not (self._writer and self._many)
+
     def add(self, result: Result, header: Mapping[str, Any] | None = None) -> None:
         """`header` holds further fields for JSON, such as a message's id."""
         if result.cut_by:
@@ -69,7 +77,7 @@ class Results:
         if self._as_json:
             sys.stdout.buffer.writelines(json_chunks(result, header, self._threads))
             sys.stdout.buffer.flush()
-        elif not (self._writer and self._many):
+        elif self._prints_tables:
             self._print(result)
 
     def _print(self, result: Result) -> None:
