@@ -19,7 +19,7 @@ _DEAD_LETTER_HEADERS = {
     "topic": "The original's topic.",
     "partition": "Its partition.",
     "offset": "Its offset.",
-    "miner": "The miner that refused it, if the others could use it.",
+    "miner": "The miner that refused it; absent if the message could not be read at all.",
     "truncated": "`true` if the key or value was cut to fit `kafka.max_message_bytes`.",
     "original_bytes": "The size of the key and value before that cut.",
 }

@@ -110,13 +110,13 @@ def test_send_and_request_give_what_mine_gives(service, sales, run, miner, windo
         ("shau --max-seconds 61", 2, "can only lower max_seconds"),
         ("shau --qrc 2", 2, "does not apply"),
         ("shau --key s1", 2, "leave key out"),
-        ("stores", 0, "Name one with --key"),
+        ("stores", 2, "say which key"),
         ("nobody", 2, "the miners are shau, uds-fim, stores"),
     ],
 )
 def test_requests_exit_status(service, run, arguments, status, words):
     actual, output, remarks = run("request", *arguments.split(), "-c", service)
-    assert actual == status
+    assert actual == status, remarks
     assert words in output + remarks
 
 

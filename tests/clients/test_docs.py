@@ -50,6 +50,7 @@ class Reader:
         if title := re.search(r'title="(.+?)"', block.options):
             Path(title[1]).write_text(block.text)
         if check := getattr(self, f"check_{block.kind}", None):
+            print(block.text)  # A failure's output then ends with its block.
             check(block.text)
 
     def check_python(self, text):

@@ -45,8 +45,6 @@ def command(
         if "error" in answer:
             raise InputError(f"the service refused the request: {answer['error']}")
         add_message(results, answer)
-    if key is None and miner in config.per_key_miners and not answer["transactions"]:
-        say(f"{miner} has a window for each key. Name one with --key.")
     raise typer.Exit(results.status)
 
 

@@ -106,7 +106,7 @@ class Gatherer:
         moment = received if piece.time is None else piece.time
         if key is None and not self._keyless:
             raise RefusedError(
-                "schema", "the message needs a key, or its transaction spreads over partitions"
+                "no_key", "the message needs a key, or its transaction spreads over partitions"
             )
         if moment > now + FUTURE_SECONDS:
             raise RefusedError("future", "the message's time is more than an hour in the future")
