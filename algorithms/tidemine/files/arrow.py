@@ -108,7 +108,7 @@ def column_of(name: str, values: Any) -> Column:
         values = values.cast(
             pa.string()
         )  # Its shortest digits are what was written; a wider double's are not.
-    if pa.types.is_null(kind):
+    if pa.types.is_null(kind) or pa.types.is_binary(kind):
         values = values.cast(pa.string())
     if not pa.types.is_dictionary(values.type):
         values = values.dictionary_encode()

@@ -1,23 +1,21 @@
 """A table with a row for each line, gathered into transactions."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from tidemine.arrays import Array, Floats, Ints, offsets_of
 from tidemine.errors import InputError
+from tidemine.files import doubts
 from tidemine.files.grid import CellError, Column, Grid, text_of
+from tidemine.files.loading import Roles, load_roles, naming_cells
 from tidemine.files.numbers import decimal_mark, to_numbers
 from tidemine.files.options import ReadOptions, Report
-from tidemine.files.roles import ROLES, choose_columns, doubt, listed, plain
-from tidemine.files.times import DAY, to_times
+from tidemine.files.roles import ROLES, choose_columns, doubt, listed
+from tidemine.files.times import to_times
 from tidemine.transactions import Transactions
 
 _NUMBERS = {"quantity": "quantities", "price": "prices", "amount": "amounts", "probability": "probabilities"}
-_TEXTS = ("id", "item", "key", "label")
-Roles = dict[str, list[Column]]
 
 
 def to_line_transactions(grid: Grid, options: ReadOptions, report: Report) -> Transactions:
@@ -28,9 +26,13 @@ def to_line_transactions(grid: Grid, options: ReadOptions, report: Report) -> Tr
         times = to_times(roles["time"], options.date_order) if "time" in roles else None
     owners, firsts = _group([*roles.get("key", ()), *roles["id"]])
     if options.id_column is None and times is not None:
-        _check_days(grid, roles, times, firsts[owners], places)
+        doubts.check_days(grid, roles, times, firsts[owners], places)
     if options.amount_column is None and "amount" in roles:
-        _check_totals(grid, roles["amount"][0].name, numbers, firsts[owners])
+        doubts.check_totals(grid, roles["amount"][0].name, numbers, firsts[owners])
+    if options.price_column is None and set(numbers) >= {"prices", "quantities"} and "amounts" not in numbers:
+        doubts.check_unit_prices(grid, roles, numbers["quantities"], numbers["prices"])
+    if len(firsts) == len(owners) >= 20:
+        report(f"{grid.source}: every row is a transaction of its own; is --id-column right?")
     order: Any = slice(None) if np.all(owners[1:] >= owners[:-1]) else np.argsort(owners, kind="stable")
     item = roles["item"][0]
     return Transactions(
@@ -60,43 +62,6 @@ def _choose(grid: Grid, options: ReadOptions, report: Report) -> dict[str, list[
     told = (f"{role} = {' + '.join(grid.names[at] for at in chosen[role])}" for role in chosen)
     report(f"{grid.source}: columns {', '.join(told)}" + (f"; not used: {listed(unused)}" if unused else ""))
     return chosen
-
-
-def load_roles(grid: Grid, chosen: dict[str, list[int]], required: tuple[str, ...]) -> tuple[Roles, Ints]:
-    """Each role's columns and each row's place, without empty rows and repeats of the header."""
-    positions = sorted({position for positions in chosen.values() for position in positions})
-    columns, places = grid.load(positions)
-    loaded = dict(zip(positions, columns, strict=True))
-    roles = {
-        role: [loaded[at].texts() if role in _TEXTS else loaded[at] for at in chosen[role]] for role in chosen
-    }
-    needed = [
-        (role, column.texts() if role not in _TEXTS else column)
-        for role in required
-        for column in roles[role]
-    ]
-    dropped = np.logical_and.reduce([column.holds(column.name) for _, column in needed])
-    lacking = np.flatnonzero(np.logical_or.reduce([column.holds("") for _, column in needed]))
-    if len(lacking):
-        empty = np.logical_and.reduce([column.where(lacking).texts().holds("") for column in columns])
-        for row in lacking[~empty][:1]:
-            role, column = next(pair for pair in needed if pair[1].holds("")[row])
-            raise InputError(
-                f"{grid.source}, line {places[row]}: this row has no {role} ({column.name} is empty): "
-                f"fill it in or remove the row ({np.sum(~empty):,} in all)"
-            )
-        dropped[lacking] = True
-    if not dropped.any():
-        return roles, places
-    return {role: [column.where(~dropped) for column in roles[role]] for role in roles}, places[~dropped]
-
-
-@contextmanager
-def naming_cells(grid: Grid, places: Ints) -> Iterator[None]:
-    try:
-        yield
-    except CellError as error:
-        raise error.at(grid.source, places) from None
 
 
 def _numbers(grid: Grid, roles: Roles, mark: str | None, report: Report) -> dict[str, Floats]:
@@ -147,32 +112,3 @@ def _labels(item: Column, label: Column) -> dict[str, str]:
     np.minimum.at(first, item.codes[rows], rows)
     rows = first[first < len(item.codes)]
     return dict(zip(_joined([item], rows).tolist(), _joined([label], rows).tolist(), strict=True))
-
-
-def _check_days(grid: Grid, roles: Roles, times: Floats, firsts: Ints, places: Ints) -> None:
-    days = np.floor(times / DAY)
-    for row in np.flatnonzero(np.abs(days - days[firsts]) >= 1)[:1]:
-        column, day = roles["id"][0], roles["time"][0].name
-        raise InputError(
-            f"{grid.source}, line {places[row]}: {column.name} {column.cells[column.codes[row]]} recurs on "
-            f"different days (first on line {places[firsts[row]]}). If the numbers restart, use "
-            f"--id-column {column.name!r} --id-column {day!r}; "
-            f"if it is one transaction, --id-column {column.name!r}"
-        )
-
-
-def _check_totals(grid: Grid, name: str, numbers: dict[str, Floats], firsts: Ints) -> None:
-    """Some tills repeat the receipt's total on each of its rows. It must not pass for the line's."""
-    amounts = numbers["amounts"]
-    later = firsts != np.arange(len(firsts))
-    if "total" not in plain(name) or "line" in plain(name) or not later.any():
-        return
-    if "prices" in numbers and np.allclose(
-        amounts, numbers["prices"] * numbers.get("quantities", 1), atol=0.01
-    ):
-        return
-    if np.array_equal(amounts, amounts[firsts]):
-        raise InputError(
-            f"{grid.source}: {name} is the same on all rows of a transaction, so it may be the receipt's "
-            f"total: use --amount-column '' to leave it out, or --amount-column {name!r} if it is the line's"
-        )

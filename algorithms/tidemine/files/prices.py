@@ -9,7 +9,7 @@ from tidemine.errors import InputError
 from tidemine.files.arrow import text_grid
 from tidemine.files.grid import Grid
 from tidemine.files.header import Header, find_text_header
-from tidemine.files.lines import load_roles, naming_cells
+from tidemine.files.loading import load_roles, naming_cells
 from tidemine.files.numbers import decimal_mark, to_numbers
 from tidemine.files.options import ReadOptions
 from tidemine.files.roles import choose_columns, listed

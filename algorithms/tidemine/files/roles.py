@@ -41,7 +41,7 @@ _RANKS = {
     "amount": [
         "linetotal lineamount linevalue lineprice extendedprice extprice itemtotal",
         "amount netamount salesamount salesvalue sales revenue "
-        "total totalprice totalamount totalsales subtotal",
+        "total totalprice pricetotal totalamount totalsales subtotal",
         "utility",
     ],
     "probability": ["probability prob", "confidence likelihood"],
@@ -62,7 +62,11 @@ _SUSPECTS = {"quantity": re.compile("qty|quantit"), "probability": re.compile("p
 
 def plain(name: str) -> str:
     """A column's name without case, punctuation or a unit in brackets."""
-    name = re.sub(r"[(\[].*?[)\]]|[ _](?:usd|eur|gbp)\s*$", "", name.casefold().replace("#", "no"))
+    name = re.sub(
+        r"[(\[](?![^)\]]*total)[^)\]]{0,40}[)\]]|[ _](?:usd|eur|gbp)\s*$",
+        "",
+        name.casefold().replace("#", "no"),
+    )
     return "".join(filter(str.isalnum, name))
 
 

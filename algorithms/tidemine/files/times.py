@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Floats
+from tidemine.arrays import Array, Floats
 from tidemine.files.grid import CellError, Column, text_of
 from tidemine.files.numbers import MISSING
 from tidemine.instants import unix_seconds
@@ -31,29 +31,42 @@ _ORDERS = ("dmy", "mdy", "ymd")
 
 def to_times(columns: list[Column], order: str | None) -> Floats:
     """Each row's time, from one column or from a date and a time of day; NaN where it has none."""
-    first, *others = (_cell_times(column, order)[column.codes] for column in columns)
-    for clock in others:
-        # Beside a date, only the time of day counts: spreadsheets put some day or other before it.
-        first = np.where(
-            np.isnan(clock), first, first // DAY * DAY + np.where(clock < 2 * DAY, clock, clock % DAY)
+    times = _cell_times(columns[0], order)[columns[0].codes]
+    for column in columns[1:]:
+        clock = _clock_times(column, order)[column.codes]
+        # Spreadsheets put a day in 1899, 1900 or 1970 before a time of day. A later day is meant.
+        of_day = np.where(np.abs(clock) < 2 * DAY, clock, clock % DAY)
+        times = np.where(
+            np.isnan(clock), times, np.where(clock > 2 * DAY, clock, times // DAY * DAY + of_day)
         )
-    return first
+    return times
+
+
+def _clock_times(column: Column, order: str | None) -> Floats:
+    times = _cell_times(column, order)
+    if _are_numbers(column.cells):
+        for code in np.flatnonzero((times >= 1) & (times < 1e6))[:1].tolist():
+            raise CellError(column, code, "which is not a time of day like 08:26 (see --time-column)")
+        return np.where(times < 1, np.round(times * DAY), times)  # A spreadsheet's fraction of a day.
+    return times
 
 
 def _cell_times(column: Column, order: str | None) -> Floats:
     cells = column.cells
-    if isinstance(cells, list):
-        times = _counted(column) if _are_numbers(cells) else _written(column, order)
-    elif cells.dtype.kind == "M":
-        times = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    else:
+    if _are_numbers(cells):
         times = _counted(column)
+    elif isinstance(cells, list):
+        times = _written(column, order)
+    else:
+        times = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     for code in np.flatnonzero((times < EARLIEST_TIME - 2 * DAY) | (times >= LATEST_TIME))[:1].tolist():
         raise CellError(column, code, "which is outside the years 1900 to 2999")
     return times
 
 
-def _are_numbers(cells: list[Any]) -> bool:
+def _are_numbers(cells: list[Any] | Array) -> bool:
+    if not isinstance(cells, list):
+        return cells.dtype.kind != "M"
     return all(text.replace(",", ".").replace(".", "", 1).isdecimal() for text in map(text_of, cells) if text)
 
 

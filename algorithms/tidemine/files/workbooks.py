@@ -23,7 +23,8 @@ def workbook_grid(source: Source, options: ReadOptions, report: Report) -> Grid:
         if options.sheet is not None and options.sheet not in names:
             raise source.error(None, f"there is no sheet {options.sheet!r}; the sheets are {listed(names)}")
         sheets = {
-            name: workbook.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else names)
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([options.sheet] if options.sheet else names)
         }
         headers = {name: _header_of(sheet, options) for name, sheet in sheets.items() if sheet.height}
         name = _choose(source, headers)

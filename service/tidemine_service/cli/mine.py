@@ -48,6 +48,7 @@ def command(
     across_sites = workers is not None or scheduler is not None
     _check_usage(files, across_sites, every_batch=every_batch, engine=engine, pin=pin)
     _check_output(output, [*files, settings.get("prices")])
+    pins = _pins(pin or [])
     algorithm = settings.pop("algorithm", "shau")
     if "prices" in settings:
         shared = {name: reading[name] for name in ("decimal", "encoding") if name in reading}
@@ -63,8 +64,15 @@ def command(
             from tidemine.distributed import connect, mine_sites
 
             with progress_bar("Mining") as advance, connect(workers=workers, scheduler=scheduler) as client:
-                options = {"client": client, "pins": _pins(pin or []), "read_options": reading}
-                result = mine_sites(files, algorithm, progress=advance, **options, **settings)
+                result = mine_sites(
+                    files,
+                    algorithm,
+                    client=client,
+                    pins=pins,
+                    read_options=reading,
+                    progress=advance,
+                    **settings,
+                )
             results.add(result)
         else:
             from tidemine_service.cli.playing import play, search_by
