@@ -93,7 +93,7 @@ def test_sparse_baskets_of_many_items(algorithm, decay, seed):
 @pytest.mark.parametrize("seed", streams.seeds(1))
 def test_long_baskets(algorithm, seed):
     rng = streams.seeded(algorithm, seed)
-    length, max_length = (66, 3) if seed % 5 == 4 else (rng.randint(66, 90), 2)
+    length, max_length = (66, 3) if seed % 10 == 9 else (rng.randint(66, 90), 2)
     events = streams.long_baskets(rng, 3, length) + streams.sparse(rng, 20, items=length)
     check_stream(rng, algorithm, {"batch_size": 10, "decay": rng.choice([1, 1, 0.9])}, events, max_length)
 
