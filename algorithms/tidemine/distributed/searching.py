@@ -1,0 +1,32 @@
+"""A search as a task on a worker."""
+
+import threading
+
+from distributed import get_worker
+
+from tidemine.result import Result
+from tidemine.settings import Query
+from tidemine.snapshot import Snapshot
+
+
+class _Task(threading.Event):
+    """The running task. It is set once nobody waits for it, since Dask cannot stop a thread."""
+
+    def __init__(self, topic: str | None) -> None:
+        super().__init__()
+        self.topic = topic
+        self.worker = get_worker()
+        self.state = self.worker.state.tasks[self.worker.get_current_task()]
+
+    def is_set(self) -> bool:
+        return self.state.state == "cancelled"
+
+    def report(self, fraction: float) -> None:
+        if self.topic:
+            self.worker.log_event(self.topic, {self.state.key: fraction})
+
+
+def search(snapshot: Snapshot, query: Query, topic: str | None, share: tuple[int, int] = (0, 1)) -> Result:
+    task = _Task(topic)
+    threads = task.worker.state.nthreads
+    return snapshot.mine(query, threads=threads, stop=task, progress=task.report, share=share)
