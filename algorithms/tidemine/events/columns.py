@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, chain, compress
 from math import nan
 from typing import Any
@@ -10,12 +11,23 @@ import numpy as np
 
 from tidemine.arrays import Array, Floats, Ints
 from tidemine.events.schema import Shape, parse_timestamp
+from tidemine.instants import iso_seconds
 from tidemine.interning import intern
+from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 from tidemine.transactions import Transactions
 
 
 def time_of(event: Any) -> float:
     return nan if event.timestamp is None else parse_timestamp(event.timestamp)
+
+
+def times_of(events: Sequence[Any]) -> list[float]:
+    """The same as `time_of` for each, but quicker where all are ISO 8601."""
+    with suppress(ValueError, TypeError):
+        times = iso_seconds([event.timestamp for event in events])
+        if min(times) >= EARLIEST_TIME and max(times) < LATEST_TIME:
+            return times
+    return list(map(time_of, events))
 
 
 def to_columns(events: Sequence[Any], times: list[float], shape: Shape, places: Ints | None) -> Transactions:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tidemine.arrays import offsets_of
 from tidemine.errors import Refusal
-from tidemine.events.columns import time_of, to_columns
+from tidemine.events.columns import time_of, times_of, to_columns
 from tidemine.events.schema import EventMapping, shape_of
 from tidemine.limits import MAX_DEPTH, MAX_EVENT_BYTES
 from tidemine.transactions import Transactions
@@ -31,16 +31,28 @@ def decode_events(
     refusals = past_limits(bodies)
     for position in refusals:
         bodies[position] = b""
+    try:
+        events = list(map(decode, bodies))
+        times = times_of(events)
+    except (ValueError, msgspec.DecodeError):
+        events, times = _one_by_one(bodies, decode, refusals)
+    places = np.delete(np.arange(len(bodies)), list(refusals)) if refusals else np.arange(len(bodies))
+    return to_columns(events, times, shape, places), sorted(refusals.values())
+
+
+def _one_by_one(
+    bodies: list[bytes], decode: Callable[[bytes], Any], refusals: dict[int, Refusal]
+) -> tuple[list[Any], list[float]]:
+    """The good events and their times. The others are added to `refusals`."""
     events, times = [], []
     for position, body in enumerate(bodies):
         try:
-            event = decode(body if body and body[0] else strip_registry_header(body))
+            event = decode(strip_registry_header(body))
             times.append(time_of(event))
             events.append(event)
         except (ValueError, msgspec.DecodeError) as error:
             refusals.setdefault(position, Refusal(position, *explain(error)))
-    places = np.delete(np.arange(len(bodies)), list(refusals)) if refusals else np.arange(len(bodies))
-    return to_columns(events, times, shape, places), sorted(refusals.values())
+    return events, times
 
 
 def strip_registry_header(message: bytes) -> bytes:

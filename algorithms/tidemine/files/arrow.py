@@ -16,7 +16,7 @@ from tidemine.files.header import Header
 from tidemine.files.source import Source, reading
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_FAULTS = (pa.ArrowException, OSError)
+_FAULTS = (pa.ArrowException, OSError, UnicodeError)
 
 
 def text_grid(source: Source, header: Header) -> Grid:

@@ -31,8 +31,11 @@ class Column(NamedTuple):
         if not isinstance(cells, list):
             distinct, inverse = np.unique(cells, return_inverse=True)
             cells, codes = distinct.tolist(), inverse[codes]
-        texts, merged = intern(list(map(text_of, cells)))
-        return Column(self.name, texts, codes if len(texts) == len(cells) else merged[codes])
+        texts = list(map(str.strip if set(map(type, cells)) == {str} else text_of, cells))
+        if len(set(texts)) == len(texts):
+            return Column(self.name, texts, codes)
+        texts, merged = intern(texts)
+        return Column(self.name, texts, merged[codes])
 
     def holds(self, text: str) -> Bools:
         """Which rows hold this text, in a column made by `texts`."""

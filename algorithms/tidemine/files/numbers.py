@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from decimal import Decimal
 from math import nan
 from typing import Any
@@ -53,11 +54,11 @@ def _cell_values(column: Column, mark: str | None) -> Floats:
         if cells.dtype.kind == "M":
             raise CellError(column, 0, "which is a time and not a number")
         return cells.astype(np.float64)
-    if mark == "point":
-        try:
+    with suppress(ValueError, TypeError):  # Most columns hold nothing but plain numbers.
+        if mark == "point":
             return np.fromiter(map(float, cells), np.float64, len(cells))
-        except (ValueError, TypeError):
-            pass
+        if mark == "comma" and "." not in "".join(cells):
+            return np.array([float(cell.replace(",", ".") or nan) for cell in cells])
     values = np.empty(len(cells))
     for code, cell in enumerate(cells):
         try:

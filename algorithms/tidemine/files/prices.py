@@ -23,7 +23,8 @@ def read_price_table(path: str | PathLike[str], options: ReadOptions) -> dict[st
     source = load(path, options.encoding)
     grid = _bare_grid(source, options) or grid_of(source, options, lambda remark: None)
     roles, places = load_roles(grid, _choose(grid, options), required=("item", "price"))
-    (item,), (price,) = roles["item"], roles["price"]
+    # Parquet's categories may hold items that no row does.
+    item, price = roles["item"][0].where(np.arange(len(places))), roles["price"][0]
     with naming_cells(grid, places):
         prices = to_numbers(price, options.decimal or decimal_mark([price], grid.delimiter))
     table = np.empty(len(item.cells))

@@ -136,7 +136,10 @@ def _no_names(room: int, size: int) -> scan.Names:
 def _hard_numbers(source: Source, starts: Ints, ends: Ints) -> Floats:
     """Numbers with many digits or an exponent, which take more to round correctly."""
     texts = list(map(source.data.__getitem__, map(slice, starts.tolist(), ends.tolist())))
-    numbers = np.fromiter(map(_number_or_nan, texts), np.float64, len(texts))
+    try:
+        numbers = np.fromiter(map(float, texts), np.float64, len(texts))
+    except ValueError:
+        numbers = np.array(list(map(_number_or_nan, texts)))
     for index in np.flatnonzero(~(np.abs(numbers) <= MAX_NUMBER))[:1]:
         text = texts[index][:_LONGEST_NUMBER].decode(errors="replace")
         raise source.error(source.line_at(starts[index]), f"{text!r} is not a number within ±{MAX_NUMBER:g}")

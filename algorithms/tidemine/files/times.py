@@ -12,12 +12,14 @@ import numpy as np
 from tidemine.arrays import Array, Floats
 from tidemine.files.grid import CellError, Column, text_of
 from tidemine.files.numbers import MISSING
-from tidemine.instants import unix_seconds
+from tidemine.instants import iso_seconds, unix_seconds
+from tidemine.interning import intern
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 
 DAY = 86_400
 _ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
 _DAY_AND_MONTH = re.compile(r"\d[-/ ]+\d")
+_DAY = re.compile(r"[-./\w]+")
 _CLOCK = re.compile(
     r"(?:^|[\sT,]+)(?:at )?(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
     r"\s*(?:Z|UTC|GMT)?\s*(?:([-+])(\d\d):?(\d\d)?)?(?=$|\s+\d{4}$)",
@@ -90,11 +92,20 @@ def _counted(column: Column) -> Floats:
 
 
 def _written(column: Column, order: str | None) -> Floats:
-    """Every order of day and month that fits the whole column must give the same times."""
+    """Times in text. Two quick ways serve most files; the third takes any, or names the cell at fault."""
     with suppress(ValueError, TypeError):
-        return np.array(
-            [unix_seconds(datetime.fromisoformat(cell)) if cell else nan for cell in column.cells]
-        )
+        return np.array(iso_seconds(list(column.cells)))
+    with suppress(CellError, TypeError):
+        # A million times have few days and few times of day.
+        halves = [str.partition(cell, " ") for cell in column.cells]
+        days, clocks = (Column(column.name, *intern([half[side] for half in halves])) for side in (0, 2))
+        if all(map(_CLOCK.fullmatch, filter(None, clocks.cells))) and all(map(_DAY.fullmatch, days.cells)):
+            return _parsed(days, order)[days.codes] + np.nan_to_num(_parsed(clocks, "dmy"))[clocks.codes]
+    return _parsed(column, order)
+
+
+def _parsed(column: Column, order: str | None) -> Floats:
+    """Every order of day and month that fits the whole column must give the same times."""
     readings, faults = [], []
     for tried in [order] if order else _ORDERS[:2]:
         times = np.empty(len(column.cells))

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -80,10 +81,14 @@ class Results:
         elif self._prints_tables:
             self._print(result)
 
-    def _print(self, result: Result) -> None:
+    @cached_property
+    def _console(self) -> Any:
         from rich.console import Console
 
+        return Console(width=None if sys.stdout.isatty() else 160)
+
+    def _print(self, result: Result) -> None:
         from tidemine_service.cli.table import result_table
 
         title = f"batch {result.last_batch}" if self._many and result.last_batch is not None else None
-        Console(width=None if sys.stdout.isatty() else 160).print(result_table(result, self._show, title))
+        self._console.print(result_table(result, self._show, title))

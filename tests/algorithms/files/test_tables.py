@@ -159,6 +159,12 @@ def test_parquet(read_text):
     assert_clean(read_text(frame.to_parquet(row_group_size=2), "in.parquet"))
 
 
+def test_parquet_with_damaged_text(read_text):
+    saved = pd.DataFrame({"id": [1], "item": ["marmalade"]}).to_parquet(compression=None)
+    with pytest.raises(InputError, match="cannot be read"):
+        read_text(saved.replace(b"marmalade", b"marm\xfflade"), "in.parquet")
+
+
 def workbook(**sheets):
     book = openpyxl.Workbook()
     for name, rows in sheets.items():
