@@ -35,7 +35,7 @@ _CLOUD_EVENT_HEADERS = {
 
 
 def _schemas() -> dict[str, Any]:
-    models = {"request": RequestMessage, "result": ResultMessage, "error": ErrorMessage}
+    models: dict[str, Any] = {"request": RequestMessage, "result": ResultMessage, "error": ErrorMessage}
     schemas = {"event": event_schema()} | {name: model.model_json_schema() for name, model in models.items()}
     return {name: {"$schema": _DIALECT} | _in_draft_7(schema, schema) for name, schema in schemas.items()}
 

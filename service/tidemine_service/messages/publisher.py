@@ -46,7 +46,12 @@ class Publisher:
     ) -> list[Message]:
         """A result's parts. Each repeats the fields and holds a stretch of every list."""
         result_id = str(uuid.uuid4())
-        fields = {"id": result_id, "miner": miner, "trigger": trigger, "request_id": request_id}
+        fields: dict[str, Any] = {
+            "id": result_id,
+            "miner": miner,
+            "trigger": trigger,
+            "request_id": request_id,
+        }
         fields |= header_fields(result) | {"missed_events": missed_events}
         room = self._most - _HEADER_BYTES - 3 * len(orjson.dumps(fields))  # The key is there three times.
         parts = _packed(_stretches(result, changes, room), room)
@@ -110,7 +115,8 @@ def _stretches(result: Result, changes: Changes | None, room: int) -> list[tuple
     """Each list's name and JSON, in stretches that fit a message."""
     stretches = [stretch for part in json_lists(result, room) for stretch in part.items()]
     for name, changed in changes._asdict().items() if changes else ():
-        stretches += [(name, part["patterns"]) for part in json_lists(replace(changed, rules=None), room)]
+        parts = json_lists(replace(changed, rules=None), room) if len(changed) else [{"patterns": _EMPTY}]
+        stretches += [(name, part["patterns"]) for part in parts]
     return stretches
 
 
