@@ -1,6 +1,7 @@
 """Events for the service's tests, and what the library makes of them."""
 
 import json
+import os
 import random
 
 import tidemine
@@ -59,3 +60,8 @@ def library_batches(settings, events):
     transactions = tidemine.events.to_transactions(events)
     tidemine.Miner(settings).offer(transactions, lambda snapshot: results.append(essence(snapshot.mine())))
     return results
+
+
+def examples(count):
+    """How many cases a fuzzing test tries. TIDEMINE_TEST_ROUNDS makes it a longer run."""
+    return count * int(os.environ.get("TIDEMINE_TEST_ROUNDS", "1"))

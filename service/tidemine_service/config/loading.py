@@ -52,9 +52,12 @@ def _read(path: Path) -> dict[str, Any]:
 def _overrides() -> dict[str, Any]:
     model: Any = Config
     try:
-        return EnvSettingsSource(model, env_prefix=_PREFIX, env_nested_delimiter="__")()
+        known = EnvSettingsSource(model, env_prefix=_PREFIX, env_nested_delimiter="__")()
     except (SettingsError, ValueError) as error:
         raise SettingError(f"a {_PREFIX} variable holds a list or table that is not JSON: {error}") from None
+    # The library passes over a misspelt table in silence, and the service would run on its defaults.
+    nested = (name.removeprefix(_PREFIX) for name in os.environ if name.startswith(_PREFIX) and "__" in name)
+    return {name.partition("__")[0].lower(): {} for name in nested} | known
 
 
 def _spelling(name: object) -> str:
@@ -75,8 +78,12 @@ def _merged(stated: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str
 def _explained(path: Path, details: ErrorDetails) -> str:
     keys = [key for key in details["loc"] if key != "[key]"]
     variable = _PREFIX + "__".join(map(_spelling, keys))
-    source = f"the variable {variable}" if variable in os.environ else str(path)
-    if details["type"] in _UNKNOWN:
+    is_unknown = details["type"] in _UNKNOWN
+    setting = [
+        name for name in os.environ if name == variable or (is_unknown and name.startswith(f"{variable}__"))
+    ]
+    source = f"the variable {setting[0]}" if setting else str(path)
+    if is_unknown:
         return f"{source}: unknown key {'.'.join(map(str, keys))}{_hint(keys)}"
     message = _WORDING.get(details["type"], details["msg"]).removeprefix("Value error, ")
     message = message.replace("Input should be", "must be")

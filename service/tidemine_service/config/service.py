@@ -47,9 +47,9 @@ class Config(Table):
     )
     dask_scheduler: str | None = Field(None, description="Run searches on the Dask cluster at this address.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="What to log.")
-    kafka: KafkaConfig = Field(default_factory=KafkaConfig)
-    http: HttpConfig = Field(default_factory=HttpConfig)
-    limits: LimitsConfig = Field(default_factory=LimitsConfig)
+    kafka: KafkaConfig = KafkaConfig.model_validate({})
+    http: HttpConfig = HttpConfig.model_validate({})
+    limits: LimitsConfig = LimitsConfig.model_validate({})
     events: EventMapping = Field(default_factory=EventMapping)
     gather: GatherConfig | None = None
     miners: dict[Name, MinerConfig] = Field(default_factory=dict)

@@ -30,6 +30,11 @@ class _Restore(NamedTuple):
     cancel: threading.Event
 
 
+def _close_unused(restored: Future[tuple[Shard, Writer]]) -> None:
+    if restored.exception() is None:
+        restored.result()[1].close()
+
+
 class Ownership:
     def __init__(self, pipeline: Pipeline, membership: Membership) -> None:
         self._pipeline, self._membership, self._context = pipeline, membership, pipeline.context
@@ -84,7 +89,7 @@ class Ownership:
         del self._leases[number]
         if restore := self._restores.pop(number, None):
             restore.cancel.set()
-            restore.shard.add_done_callback(lambda done: done.exception() or done.result()[1].close())
+            restore.shard.add_done_callback(_close_unused)
         if number in self.writers:
             self._pipeline.drop(number)
             self.writers.pop(number).close()

@@ -1,15 +1,21 @@
 """Reads the input and the requests for the pipeline's shards, from where their state says."""
 
+import time
+from collections.abc import Sequence
+from typing import Any
+
 from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import Offsets
+from tidemine_service.kafka.unpacking import keep_batches_whole, unpack
 from tidemine_service.logs import log
 from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.state.records import StateError
 
-_FETCH_BYTES = 768 * 1024
+_LEAST_FETCH, _MOST_FETCH = 32 << 10, 2 << 20
+_WORK_SECONDS = 0.035
 
 
 class Reader:
@@ -22,11 +28,12 @@ class Reader:
             self._config.kafka,
             auto_offset_reset="none",
             fetch_max_wait_ms=100,
-            fetch_max_bytes=_FETCH_BYTES,
-            max_partition_fetch_bytes=_FETCH_BYTES,
+            fetch_max_bytes=4 * _LEAST_FETCH,
+            max_partition_fetch_bytes=_MOST_FETCH,
             # A poll takes all of a fetch. Otherwise the next fetch names only the idle partitions, and waits.
             max_poll_records=10**6,
         )
+        keep_batches_whole(self._consumer, self._config.input)
 
     def reposition(self) -> None:
         """Follow a change of the pipeline's shards."""
@@ -47,19 +54,37 @@ class Reader:
         try:
             with self._pipeline.context.monitor.polling():
                 polled = self._consumer.poll(timeout_ms=seconds * 1000)
-        except (OffsetOutOfRangeError, LogTruncationError):
+        except OffsetOutOfRangeError:
             return self._find_places()
-        for place, before in self._positions.items():
-            records, end = polled.get(place, ()), self._consumer.highwater(place)
-            if not records and (end is None or before >= end):
-                continue
-            position = self._consumer.position(place, timeout_ms=0)
-            if position is not None and position > before:
-                self._positions[place] = position
-                is_input = place.topic == self._config.input
-                take = self._pipeline.consume if is_input else self._pipeline.read_requests
-                take(place.partition, records, position)
-        return None
+        except LogTruncationError as error:
+            log.error("topic_truncated", error=str(error))
+            return self._find_places()
+        if polled:
+            self._consumer._fetcher.send_fetches()  # The broker can work on the next fetch meanwhile.
+        started = time.monotonic()
+        has_backlog = [self._hand_over(place, polled.get(place, ())) for place in self._positions]
+        return self._pace(time.monotonic() - started, any(has_backlog))
+
+    def _hand_over(self, place: TopicPartition, polled: Sequence[Any]) -> bool:
+        """Returns whether the partition has more. Transaction markers move its position without a record."""
+        before, end = self._positions[place], self._consumer.highwater(place) or 0
+        position = self._consumer.position(place, timeout_ms=0) if polled or before < end else before
+        if position is None:
+            position = polled[-1].offset + 1 if polled else before
+        if position > before:
+            self._positions[place] = position
+            if place.topic == self._config.input:
+                self._pipeline.consume(place.partition, unpack(polled).since(before), position)
+            else:
+                self._pipeline.read_requests(place.partition, polled, position)
+        return bool(polled) and position < end
+
+    def _pace(self, seconds: float, has_backlog: bool) -> None:
+        """Fetch what can be worked through in a moment, whatever the compression and the number of miners."""
+        if has_backlog or seconds > _WORK_SECONDS:
+            settings = self._consumer._fetcher.config
+            size = settings["fetch_max_bytes"] * min(_WORK_SECONDS / max(seconds, 1e-3), 1.25)
+            settings["fetch_max_bytes"] = int(min(max(size, _LEAST_FETCH), _MOST_FETCH))
 
     def _pause_unwanted(self) -> None:
         wanted = {TopicPartition(self._config.input, partition) for partition in self._pipeline.wanted()}

@@ -16,6 +16,7 @@ from tidemine_service.kafka.ownership import Ownership
 from tidemine_service.kafka.reader import Reader
 from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.kafka.topics import ensure_service_topics
+from tidemine_service.kafka.unpacking import unpack
 from tidemine_service.logs import log
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.pipeline import Pipeline
@@ -37,6 +38,7 @@ class Runtime:
     def run(self, stop: threading.Event) -> None:
         # Each step of a commit or a search waits this long for the thread that decodes.
         sys.setswitchinterval(0.001)
+        gc.set_threshold(50_000, 20, 100)  # Windows hold no cycles, and every collection walks through them.
         warming = threading.Thread(target=self._warm_up, name="warm-up", daemon=True)
         warming.start()
         with ExitStack() as resources:
@@ -49,6 +51,7 @@ class Runtime:
     def _warm_up(self) -> None:
         for algorithm in {miner.settings.algorithm for miner in self._config.miners.values()}:
             warm_up(algorithm)
+        unpack([])
         gc.freeze()  # Keeps Numba's many objects out of the collections that pause the poll loop.
 
     def _connect(self, resources: ExitStack, stop: threading.Event) -> bool:
@@ -101,25 +104,28 @@ class Runtime:
             self._reader.reposition()
         try:
             with explained(self._config.kafka):
-                self._read(stop)
+                self._read(stop, is_warm)
         except BrokerError as error:
             if is_refusal(error):
                 raise
             self._trouble = self._trouble or str(error)
-            pipeline.lose_ends()
+            pipeline.lose_broker()
+            self._reader.reposition()  # Records may have been polled and not handed over.
             stop.wait(_LOOK_SECONDS)
-        pipeline.step()
+        if is_warm:
+            pipeline.step()
         self._monitor.enter(*self._state(is_warm))
 
-    def _read(self, stop: threading.Event) -> None:
+    def _read(self, stop: threading.Event, is_warm: bool) -> None:
         pipeline, config = self._pipeline, self._config
-        if pipeline.shards:
+        if pipeline.shards and is_warm:
             self._reader.poll(self._poll_seconds())
         else:
             with self._monitor.polling():
-                stop.wait(_LONGEST_POLL / 5 if self._ownership.is_restoring else _LONGEST_POLL)
+                stop.wait(_LONGEST_POLL)
         if not pipeline.needs_ends and time.monotonic() - self._looked_at < _LOOK_SECONDS:
             return
+        asked_at = time.monotonic()
         ends = self._offsets.ends(config.input, range(pipeline.context.input_partitions))
         self._looked_at, self._trouble = time.monotonic(), ""
         if (count := self._offsets.partition_count(config.input)) > len(ends):
@@ -129,7 +135,7 @@ class Runtime:
             pipeline.follow_input()
             self._reader.reposition()
         else:
-            pipeline.see_ends(ends)
+            pipeline.see_ends(ends, asked_at)
 
     def _poll_seconds(self) -> float:
         """Nothing can wake a poll when a search ends, so polls are short while a young one runs."""

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from tidemine_service.pipeline.events import Events
 from tidemine_service.pipeline.feed import Feed
+from tidemine_service.pipeline.ports import Records
 from tidemine_service.pipeline.shard_miner import ShardMiner
 
 QUIET_SECONDS = 1.0
@@ -68,4 +69,4 @@ def _settle(share: ShardMiner, feed: Feed, latest: float, has_backlog: bool) -> 
             return True
         return None if has_backlog else False
 
-    share.admit(feed, Events([], None), last_word)
+    share.admit(feed, Events(Records.of([]), None), last_word)

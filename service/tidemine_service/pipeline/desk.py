@@ -64,7 +64,7 @@ class Desk:
             return
         self.is_changed = True
         self.waiting.append(
-            waiting := Waiting(request, WaitingRequest(value=record.value, partitions=partitions))
+            waiting := Waiting(request, WaitingRequest(value=record.value or b"", partitions=partitions))
         )
         if reason := self._past_limit(record):
             self.refuse(waiting, reason)

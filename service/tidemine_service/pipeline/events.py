@@ -1,21 +1,19 @@
 """Records of one partition, decoded once for all the miners that read them."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from tidemine.arrays import Array
 from tidemine.errors import Refusal
 from tidemine.events import EventMapping, decode_events
-from tidemine.events.schema import LATEST_TIME
+from tidemine.interning import intern
+from tidemine.limits import LATEST_TIME
 from tidemine.transactions import Transactions
-from tidemine_service.pipeline.ports import Record
-
-_KEY, _VALUE, _TIMESTAMP, _OFFSET = map(attrgetter, ("key", "value", "timestamp", "offset"))
+from tidemine_service.pipeline.ports import Record, Records
 
 
 class Rejection(NamedTuple):
@@ -24,27 +22,27 @@ class Rejection(NamedTuple):
     message: str
 
 
-def rejections(records: Sequence[Record], refusals: Sequence[Refusal]) -> list[Rejection]:
+def rejections(records: Records, refusals: Sequence[Refusal]) -> list[Rejection]:
     return [Rejection(records[position], reason, message) for position, reason, message in refusals]
 
 
 class Events:
-    def __init__(self, records: Sequence[Record], mapping: EventMapping | None) -> None:
+    def __init__(self, records: Records, mapping: EventMapping | None) -> None:
         self.records, self.mapping = records, mapping
 
     def since(self, offset: int) -> "Events":
         """Those at or past an offset. A miner that is ahead of the reader has had the others."""
-        start = bisect_left(self.records, offset, key=_OFFSET)
-        return Events(self.records[start:], self.mapping) if start else self
+        records = self.records.since(offset)
+        return self if records is self.records else Events(records, self.mapping)
 
     @cached_property
     def _decoded(self) -> tuple[Transactions, list[Refusal]]:
-        transactions, refusals = decode_events(list(map(_VALUE, self.records)), self.mapping)
-        received = np.fromiter(map(_TIMESTAMP, self.records), np.float64, len(self.records)) / 1000
+        transactions, refusals = decode_events(self.records.values, self.mapping)
+        received = self.records.timestamps / 1000
         received[(received < 0) | (received >= LATEST_TIME)] = np.nan
         keys = transactions.keys
         if self.mapping is None or self.mapping.key is None:
-            keys = _keys(self.records)[transactions.places]
+            keys = _texts(self.records.keys)[transactions.places]
         return replace(transactions, keys=keys, received=received[transactions.places]), refusals
 
     @property
@@ -63,8 +61,8 @@ class Events:
         return [Rejection(self.records[places[position]], *why) for position, *why in refusals]
 
 
-def _keys(records: Sequence[Record]) -> np.ndarray:
-    keys = list(map(_KEY, records))
+def _texts(keys: list[bytes | None]) -> Array:
+    distinct, codes = intern(keys)
     # Keys need not be text, as when a Java producer writes numbers. Escapes keep such keys apart.
-    texts = {key: key if key is None else key.decode(errors="backslashreplace") for key in set(keys)}
-    return np.fromiter(map(texts.__getitem__, keys), object, len(keys))
+    texts = [key if key is None else key.decode("utf-8", "backslashreplace") for key in distinct]
+    return np.array(texts, object)[codes]

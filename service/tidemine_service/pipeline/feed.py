@@ -9,13 +9,16 @@ import numpy as np
 from tidemine.errors import Refusal
 from tidemine.transactions import Transactions
 from tidemine_service.gathering import Gathered, Gatherer
+from tidemine_service.logs import log
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.events import Events, Rejection, rejections
 from tidemine_service.pipeline.jumps import LastWord, judge
-from tidemine_service.pipeline.ports import Record
+from tidemine_service.pipeline.ports import Record, Records
 from tidemine_service.state.documents import FeedState, HeldEvent, gathered_name, stored
 from tidemine_service.state.packing import reading
 from tidemine_service.state.records import Edits
+
+_WARNING_SECONDS = 10
 
 
 class Feed:
@@ -27,6 +30,7 @@ class Feed:
         self.latest = -math.inf if state.latest is None else state.latest
         self.held = [Record(event.key, event.value, event.timestamp, event.offset) for event in state.held]
         self.heard_at = self._idled_at = time.monotonic()
+        self._warned_at = -math.inf
         self._miner, self._gathered = miner, state.gathered
 
     def restore(self, documents: Mapping[str, bytes]) -> None:
@@ -59,7 +63,12 @@ class Feed:
         if self.gatherer is None:
             return events, events.unusable
         records = events.records
-        gathered, refusals = self.gatherer.add([(r.key, r.value, r.timestamp / 1000) for r in records])
+        gathered, refusals = self.gatherer.add(
+            list(zip(records.keys, records.values, (records.timestamps / 1000).tolist(), strict=True))
+        )
+        if self.gatherer.closed_early and self.heard_at - self._warned_at > _WARNING_SECONDS:
+            log.warning("gathered_early", miner=self._miner, transactions=self.gatherer.closed_early)
+            self.gatherer.closed_early, self._warned_at = 0, self.heard_at
         return _as_events(gathered, records[-1].offset), rejections(records, refusals)
 
     def idle(self) -> Events | None:
@@ -70,7 +79,7 @@ class Feed:
 
     def after_held(self, events: Events) -> Events:
         held, self.held = self.held, []
-        return Events([*held, *events.records], self._mapping) if held else events
+        return Events(Records.of(held) + events.records, self._mapping) if held else events
 
     def screen(
         self,
@@ -96,4 +105,6 @@ class Feed:
 
 
 def _as_events(gathered: Sequence[Gathered], offset: int) -> Events:
-    return Events([Record(key, value, received * 1000, offset) for key, value, received in gathered], None)
+    return Events(
+        Records.of([Record(key, value, time * 1000, offset) for key, value, time in gathered]), None
+    )

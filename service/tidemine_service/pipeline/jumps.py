@@ -32,7 +32,7 @@ def judge(times: Floats, clock: float, margin: float, now: float, last_word: Las
     jumps = np.flatnonzero(times > reached[:-1] + margin)
     first = int(jumps[0]) if len(jumps) else len(times)
     latest = float(np.fmax.reduce(times[:first], initial=-math.inf))
-    wild, rest = [], times[first:].tolist()
+    wild, rest = list[int](), times[first:].tolist()
     for index, time in enumerate(rest):
         reference = max(clock, latest)
         if time > reference + margin:

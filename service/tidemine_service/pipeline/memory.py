@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tidemine_service.config import Config
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.pipeline import Pipeline
-from tidemine_service.pipeline.ports import GLOBAL, Output, Record
+from tidemine_service.pipeline.ports import GLOBAL, Output, Record, Records
 from tidemine_service.pipeline.shard import Shard, Starts
 from tidemine_service.state.records import Chunker, assemble
 from tidemine_service.web import Monitor
@@ -59,7 +59,7 @@ class MemoryService:
         self.ends[partition] += 1
 
     def request(self, value: bytes) -> None:
-        offset = self.pipeline.request_start(0)
+        offset = max(shard.desk.positions.get(0, 0) for shard in self.pipeline.shards.values())
         self.pipeline.read_requests(0, [Record(None, value, time.time() * 1000, offset)], offset + 1)
 
     def step(self, most: int | None = None, partitions: Sequence[int] | None = None) -> None:
@@ -67,8 +67,8 @@ class MemoryService:
         for partition in self.pipeline.wanted() & set(self._unread if partitions is None else partitions):
             if records := self._unread[partition][:most]:
                 del self._unread[partition][:most]
-                self.pipeline.consume(partition, records, records[-1].offset + 1)
-        self.pipeline.see_ends(dict(self.ends))
+                self.pipeline.consume(partition, Records.of(records), records[-1].offset + 1)
+        self.pipeline.see_ends(dict(self.ends), time.monotonic())
         self.pipeline.step()
 
     def settle(self) -> None:

@@ -9,12 +9,13 @@ from tidemine_service.pipeline.clock import QUIET_SECONDS, Clock
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.events import Events
 from tidemine_service.pipeline.feed import Feed
-from tidemine_service.pipeline.ports import GLOBAL, Record
+from tidemine_service.pipeline.ports import GLOBAL, Record, Records
+from tidemine_service.pipeline.reporter import Reporter
 from tidemine_service.pipeline.shard import Shard
 from tidemine_service.pipeline.shard_miner import ShardMiner
 from tidemine_service.state.documents import FeedState
 
-_REPORT_SECONDS = 0.25
+_FRESH_SECONDS = 2
 _RESEND_SECONDS = 30
 
 
@@ -30,7 +31,8 @@ class Pipeline:
         self._clocks = {
             name: Clock() for name, settings in context.settings.items() if settings.batch_seconds
         }
-        self._reported_at = self._runs_on_from = 0.0
+        self._reporter = Reporter()
+        self._runs_on_from = self._ends_asked_at = 0.0
         context.monitor.metrics.memory_limit.set(self.memory_limit)
 
     def add(self, shard: Shard) -> None:
@@ -54,7 +56,7 @@ class Pipeline:
             for share in shares:
                 share.leads_clock = len(shares) == len(share.feeds) == 1
         self._measure()
-        self._report()
+        self._reporter.report(self, at_once=True)
 
     def shares(self, miner: str) -> list[ShardMiner]:
         return [shard.miners[miner] for shard in self.shards.values() if miner in shard.miners]
@@ -75,7 +77,7 @@ class Pipeline:
     def request_start(self, partition: int) -> int:
         return min(shard.desk.positions.get(partition, 0) for shard in self.shards.values())
 
-    def consume(self, partition: int, records: Sequence[Record], position: int) -> None:
+    def consume(self, partition: int, records: Records, position: int) -> None:
         """`position` is the next offset to read, which transaction markers can put past the last record."""
         events = Events(records, self.context.config.events)
         for number in (GLOBAL, partition):
@@ -107,16 +109,21 @@ class Pipeline:
     def needs_ends(self) -> bool:
         return any(waiting.ends is None for shard in self.shards.values() for waiting in shard.desk.waiting)
 
-    def see_ends(self, ends: Mapping[int, int]) -> None:
+    def see_ends(self, ends: Mapping[int, int], asked_at: float) -> None:
         """The input's end offsets, open transactions included, looked up after the last request was read."""
-        self.ends = ends
+        self.ends, self._ends_asked_at = ends, asked_at
         for shard in self.shards.values():
             for waiting in shard.desk.waiting:
                 waiting.ends = ends if waiting.ends is None else waiting.ends
 
-    def lose_ends(self) -> None:
-        """The broker is away. The input is not known to be quiet until producers have had time to resend."""
-        self.ends, self._runs_on_from = {}, time.monotonic() + _RESEND_SECONDS
+    def lose_broker(self) -> None:
+        """The input is not known to be quiet until producers have had time to resend."""
+        self._runs_on_from = time.monotonic() + _RESEND_SECONDS
+
+    @property
+    def _fresh_ends(self) -> Mapping[int, int]:
+        """An instance that was frozen must not take the input for drained all that time."""
+        return self.ends if time.monotonic() - self._ends_asked_at < _FRESH_SECONDS else {}
 
     @property
     def is_full(self) -> bool:
@@ -150,7 +157,9 @@ class Pipeline:
     def move_clock(self, miner: str, at_once: bool = False) -> None:
         if miner in self._clocks:
             may_run_on = time.monotonic() >= self._runs_on_from
-            self._clocks[miner].move(self.shares(miner), self.ends, at_once=at_once, may_run_on=may_run_on)
+            self._clocks[miner].move(
+                self.shares(miner), self._fresh_ends, at_once=at_once, may_run_on=may_run_on
+            )
 
     def step(self) -> None:
         """Do what has fallen due, and commit what is ready. Never waits."""
@@ -166,12 +175,11 @@ class Pipeline:
                     share.note_changes()
                     share.schedule.run_timer(share.miner)
                 shard.commit()
-        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
-            self._report()
+        self._reporter.report(self)
 
     def _close_gathered(self) -> None:
         for share, feed in self._feeds():
-            is_drained = feed.position >= self.ends.get(feed.partition, feed.position + 1)
+            is_drained = feed.position >= self._fresh_ends.get(feed.partition, feed.position + 1)
             is_quiet = time.monotonic() >= max(feed.heard_at + QUIET_SECONDS, self._runs_on_from)
             if is_drained and is_quiet and (events := feed.idle()):
                 share.admit(feed, events)
@@ -179,23 +187,11 @@ class Pipeline:
     def _measure(self) -> None:
         self.nbytes = sum(share.nbytes for shard in self.shards.values() for share in shard.miners.values())
 
-    def _report(self) -> None:
-        monitor, due = self.context.monitor, 0
-        self._reported_at = time.monotonic()
-        for name in self.context.settings:
-            shares = self.shares(name)
-            transactions = sum(share.miner.transactions for share in shares)
-            keys = sum(len(share.miner.windows) for share in shares)
-            monitor.holding(name, transactions, sum(share.nbytes for share in shares), keys)
-            monitor.metrics.active.labels(name).set(bool(shares))
-            due += sum(len(share.schedule.jobs) for share in shares)
-        monitor.metrics.due.set(due + sum(len(shard.desk.waiting) for shard in self.shards.values()))
-        monitor.lagging(sum(max(0, self.ends.get(p, 0) - start) for p, start in self.starts().items()))
-
     def flush(self) -> bool:
         """Commit all that is ready, and start nothing new. Returns whether nothing is left."""
         for shard in self.shards.values():
             shard.commit(at_once=True)
+        self._reporter.report(self, at_once=True)
         return all(shard.is_idle for shard in self.shards.values())
 
     def close(self) -> None:

@@ -124,7 +124,7 @@ class ShardMiner:
             self._letters.messages.append(letter)
             self._letter_bytes += 1000 + len(rejection.record.value or b"")
         self.is_changed |= bool(refused or len(transactions))
-        if (clock := max(feed.latest, self.clock)) > -np.inf:
+        if (clock := max(self.clock, *(each.latest for each in self.feeds.values()))) > -np.inf:
             self.quiet = Quiet(clock=clock, since=time.time())
 
     def _with_fit_keys(self, transactions: Transactions) -> tuple[Transactions, list[Refusal]]:

@@ -34,6 +34,7 @@ def decode_reported(document: bytes, algorithm: str) -> Reported:
     require(isinstance(key, str | None) and isinstance(timed, str) and np.diff(offsets).all())
     values = packed.array("values", np.float64, len(offsets) - 1, (0, np.finfo(float).max))
     counts = packed.array("counts", np.int64, len(values))
-    ranges = packed.optional("quantities", np.int64, 2 * len(codes))
-    quantities = None if ranges is None else ranges.reshape(-1, 2)
+    quantities = None
+    if algorithm == "ihuqi":
+        quantities = packed.array("quantities", np.int64, 2 * len(codes), (0, 2**31)).reshape(-1, 2)
     return Reported(Result(algorithm, items, offsets, codes, values, counts, quantities, key=key), timed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tidemine.arrays import Ints
 from tidemine.batch import Batch
+from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 from tidemine.rows import Rows
 from tidemine.settings import Settings
 from tidemine_service.state.packing import Packed, pack, require
@@ -94,6 +95,8 @@ def _decode_rows(packed: Packed, algorithm: str) -> Rows:
         values = packed.array("values", np.float64, lines, (0, 1))
     else:
         values = packed.array("values", np.int64, lines)
+    times = packed.optional("times", np.float64, count)
+    require(times is None or not ((times < EARLIEST_TIME) | (times >= LATEST_TIME)).any())
     return Rows(
         items,
         offsets,
@@ -101,6 +104,6 @@ def _decode_rows(packed: Packed, algorithm: str) -> Rows:
         values,
         packed.array("quantities", np.int32, lines, (0, 2**31 - 1)) if algorithm == "ihuqi" else None,
         packed.optional("visits", np.bool_, count),
-        packed.optional("times", np.float64, count),
+        times,
         packed.optional("fingerprints", np.int64, count),
     )

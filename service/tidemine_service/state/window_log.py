@@ -68,18 +68,19 @@ class WindowLog:
         window = self._miner.windows.get(key)
         before, rise = self._batches.pop(key, {}), self._rises.pop(key, 0)
         now = {} if window is None else window.batches
-        left = sum(len(before[number]) for number in before.keys() - now.keys())
-        self._live_rows -= left
-        self._left_since_sweep += left
+        for number in before.keys() - now.keys():
+            self._live_rows -= (left := len(before[number]))
+            self._left_since_sweep += left
         if window is None or not now:
             return []
         self._batches[key], self._rises[key] = dict(now), window.rise
-        runs = [
-            Run(key, batch, len(before.get(number, ())), len(batch), window.rise)
-            for number, batch in now.items()
-            if before.get(number) is not batch and len(before.get(number, ())) < len(batch)
-        ]
-        self._live_rows += sum(run.stop - run.start for run in runs)
+        runs = []
+        for number, batch in now.items():
+            if before.get(number) is not batch and (start := len(before.get(number, ()))) < (
+                stop := len(batch)
+            ):
+                runs.append(Run(key, batch, start, stop, window.rise))
+                self._live_rows += stop - start
         if not runs and rise != window.rise:
             return [Run(key, now[max(now)], 0, 0, window.rise)]
         return runs

@@ -1,0 +1,126 @@
+"""Reads the input's record batches in one compiled pass.
+
+kafka-python spends longer making an object of each record than the service spends decoding it. So the
+consumer is made to hand over each batch whole, as if it were one record. It still checks the checksums,
+skips aborted transactions and keeps the position. This leans on its internals, as tests/service checks.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from kafka import KafkaConsumer
+from kafka.errors import CorruptRecordError
+from kafka.record.default_records import DefaultRecord
+
+from tidemine.arrays import Bytes, Ints, offsets_of
+from tidemine.compiled import kernel, step
+from tidemine_service.pipeline.ports import Record, Records
+
+_LOG_APPEND_TIME = 1
+
+
+class _WholeBatch:
+    """Stands in for a record batch, and for the value of the one record that it then seems to hold."""
+
+    def __init__(self, batch: Any) -> None:
+        self.batch = batch
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.batch, name)
+
+    def __len__(self) -> int:
+        return 1
+
+    def __iter__(self) -> Iterator[DefaultRecord]:
+        yield DefaultRecord(self.batch.size_in_bytes, self.batch.last_offset, 0, 0, None, self, [])
+
+
+class _WholeBatches:
+    def __init__(self, batches: Any) -> None:
+        self._batches = batches
+
+    def next_batch(self) -> Any:
+        batch = self._batches.next_batch()
+        return batch if batch is None or batch.magic != 2 or batch.is_control_batch else _WholeBatch(batch)
+
+
+def keep_batches_whole(consumer: KafkaConsumer, topic: str) -> None:
+    """From now on, what the consumer polls from this topic must go through `unpack`."""
+    reader = consumer._fetcher.PartitionRecords
+    consumer._fetcher.PartitionRecords = lambda offset, place, batches, **options: reader(
+        offset, place, _WholeBatches(batches) if place.topic == topic else batches, **options
+    )
+
+
+def unpack(polled: Sequence[Any]) -> Records:
+    batches = [record.value.batch for record in polled if isinstance(record.value, _WholeBatch)]
+    if len(batches) < len(polled):  # Some are in a format from before Kafka 0.11.
+        groups = (
+            record.value.batch if isinstance(record.value, _WholeBatch) else [record] for record in polled
+        )
+        return Records.of([Record(r.key, r.value, r.timestamp, r.offset) for group in groups for r in group])
+    # Starting to iterate a batch decompresses it.
+    bodies = [memoryview(batch._buffer)[batch._pos :] for batch in map(iter, batches)]
+    data, counts = b"".join(bodies), np.array([batch.records_count for batch in batches], np.int64)
+    if (counts < 0).any() or counts.sum() > len(data):
+        raise CorruptRecordError("a record batch of the input has an impossible count")
+    fields = np.empty((6, counts.sum()), np.int64)
+    if not _locate(
+        np.frombuffer(data, np.uint8), offsets_of(np.array(list(map(len, bodies)))), counts, fields
+    ):
+        raise CorruptRecordError("a record batch of the input does not hold what its lengths say")
+    is_stamped = np.repeat([batch.timestamp_type == _LOG_APPEND_TIME for batch in batches], counts)
+    first_times = [
+        b.max_timestamp if b.timestamp_type == _LOG_APPEND_TIME else b.first_timestamp for b in batches
+    ]
+    return Records(
+        _cut(data, fields[2], fields[3]),
+        _cut(data, fields[4], fields[5]),
+        np.repeat(np.array(first_times, np.float64), counts) + np.where(is_stamped, 0, fields[0]),
+        np.repeat(np.array([batch.base_offset for batch in batches], np.int64), counts) + fields[1],
+    )
+
+
+def _cut(data: bytes, starts: Ints, stops: Ints) -> list[bytes | None]:
+    return [
+        None if stop < start else data[start:stop]
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)
+    ]
+
+
+@kernel
+def _locate(data: Bytes, bounds: Ints, counts: Ints, fields: Ints) -> bool:
+    """Fill in each record's time and offset deltas, and the starts and stops of its key and value."""
+    record = 0
+    for batch in range(len(counts)):
+        place, end = bounds[batch], bounds[batch + 1]
+        for _ in range(counts[batch]):
+            length, place = _varint(data, place, end)
+            if not 0 < length <= end - place:
+                return False
+            following = place + length
+            fields[0, record], place = _varint(data, place + 1, following)
+            fields[1, record], place = _varint(data, place, following)
+            for field in (2, 4):
+                length, place = _varint(data, place, following)
+                if max(length, 0) > following - place:
+                    return False
+                fields[field, record], fields[field + 1, record] = place, place + max(length, -1)
+                place += max(length, 0)
+            place, record = following, record + 1
+        if place != end:
+            return False
+    return True
+
+
+@step
+def _varint(data: Bytes, place: int, end: int) -> tuple[int, int]:
+    """A zigzag number and the place after it, which is past `end` if the number runs over."""
+    bits, shift = 0, 0
+    while place < end and shift < 64:
+        byte = int(np.int64(data[place]))
+        bits, shift, place = bits | (byte & 0x7F) << shift, shift + 7, place + 1
+        if byte < 0x80:
+            return (bits >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(bits & 1), place
+    return 0, end + 1
