@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from tidemine import limits
 from tidemine.errors import SettingError
 from tidemine.events import EventMapping
 from tidemine.settings import SETTINGS, Settings
 from tidemine_service.config import Config, MinerConfig, load_config
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.config.service import HttpConfig, LimitsConfig
+from tidemine_service.messages.requests import MAX_REQUEST_BYTES
 
 MINER = '[miners.Top-sales]\nalgorithm = "shau"\nwindow_batches = 3\n'
 
@@ -137,6 +139,20 @@ def reference_rows():
             shown = shown.lower() if isinstance(default, bool) else shown
             if field.description:
                 yield f"| `{name}` | {shown} | {field.description} |"
+
+
+def test_the_page_of_limits_has_the_numbers_in_force():
+    page = (Path(__file__).parents[2] / "docs" / "guarantees.md").read_text()
+    for text, number in {
+        "Bytes in an event": limits.MAX_EVENT_BYTES,
+        "Lines in an event": limits.MAX_LINES,
+        "item, id or key": limits.MAX_TEXT,
+        "Nesting": limits.MAX_DEPTH,
+        "Bytes in a request": MAX_REQUEST_BYTES,
+        "(`max_keys`)": SETTINGS["max_keys"].default,
+        **{f"(`limits.{name}`)": field.default for name, field in LimitsConfig.model_fields.items()},
+    }.items():
+        assert f"{text} | {number:,} |" in page
 
 
 def test_the_reference_page_has_every_key():

@@ -139,7 +139,7 @@ def changed_meaning(miner: str, setting: str, before: Any, now: Any) -> StateErr
     if setting == "partitions":
         return StateError(
             f"the input topic had {before} partitions and now has {now}, so keys have moved, and miner "
-            f"{miner} would split their windows. To go on, {reset}"
+            f"{miner} would split their windows. To go on, run `tidemine reset {miner}`"
         )
     return StateError(
         f"miner {miner} was stored with {setting} {before} and is now configured with {now}, which changes "
