@@ -142,8 +142,10 @@ def cases(bench: Bench) -> Iterator[Case]:
     if bench.data:
         yield from _public(bench)
         return
-    for kind in FAMILIES:
+    for kind, family in FAMILIES.items():
+        likely = ("D2HUP", "EFIM") if kind == "utility" else family.peers[:1]
         for shape, count in (("sparse", 100_000), ("dense", 10_000)):
             if bench.wants(f"{kind}-{shape}"):
                 case = generated(bench, kind, shape, bench.sized(count))
+                case = replace(case, fastest_peers=likely if bench.quick else ())
                 yield case if kind == "top" else with_threshold_for(case, bench.sized(50_000))

@@ -9,45 +9,39 @@ from benchmarks import generate, measure, patterns
 from benchmarks.bench import Bench, Findings, Row, Table, Unavailable, ratio_target
 from benchmarks.cases import public_file
 
-_PUBLIC_SHARES = {"retail": 0.0002, "fruithut": 0.0001, "mushroom": 0.1, "chess": 0.6, "connect": 0.85}
+_PUBLIC = ("retail", "fruithut", "mushroom", "chess", "connect")
+_GENERATED = {"sparse": 100_000, "dense": 20_000}
+_PATTERNS = 200_000
 
 
-def _inputs(bench: Bench) -> Iterator[tuple[str, Path, float]]:
-    """Each case's name, its file of plain baskets, and the share of them that a pattern must be in."""
-    path = bench.folder / "baskets.txt"
-    if bench.data:
-        for name, share in _PUBLIC_SHARES.items():
-            if bench.wants(f"frequent-{name}"):
-                yield (
-                    name,
-                    generate.write_spmf(tidemine.read(public_file(bench, name)), "baskets", path),
-                    share,
-                )
-        return
-    for name, count, share in (("sparse", 100_000, 0.0002), ("dense", 20_000, 0.12)):
+def _inputs(bench: Bench) -> Iterator[tuple[str, Path]]:
+    for name in _PUBLIC if bench.data else _GENERATED:
         if bench.wants(f"frequent-{name}"):
-            transactions = getattr(generate, name)(bench.sized(count), bench.seed)
-            yield name, generate.write_spmf(transactions, "baskets", path), share
+            if bench.data:
+                transactions = tidemine.read(public_file(bench, name))
+            else:
+                transactions = getattr(generate, name)(bench.sized(_GENERATED[name]), bench.seed)
+            yield name, generate.write_spmf(transactions, "baskets", bench.folder / "baskets.txt")
 
 
 def _baskets(path: Path) -> list[list[str]]:
     return [line.split() for line in path.read_text().splitlines()]
 
 
-def _ours(transactions: object, least: int) -> tidemine.Result:
-    miner = tidemine.Miner("uds-fim", min_value=least, max_patterns=0, max_seconds=0)
+def _ours(transactions: object, **query: int) -> tidemine.Result:
+    miner = tidemine.Miner("uds-fim", **query, max_patterns=0, max_seconds=0)
     miner.extend(transactions)
     return miner.mine()
 
 
-def _measure(bench: Bench, peers: dict[str, Callable], path: Path, share: float) -> Row:
+def _measure(bench: Bench, peers: dict[str, Callable], path: Path) -> Row:
     baskets, timed = _baskets(path), partial(measure.seconds, repeats=bench.repeats)
-    least = round(share * len(baskets))
+    least = int(_ours(tidemine.read(path), top_k=bench.sized(_PATTERNS)).threshold) + 1
     from_lists = {name: timed(partial(peer, baskets, supp=-least)) for name, peer in peers.items()}
     fastest = min(from_lists, key=from_lists.get)
     theirs = timed(lambda: peers[fastest](_baskets(path), supp=-least))
-    ours = timed(lambda: list(_ours(tidemine.read(path), least)))
-    found = patterns.of(_ours(tidemine.read(path), least))
+    ours = timed(lambda: list(_ours(tidemine.read(path), min_value=least)))
+    found = patterns.of(_ours(tidemine.read(path), min_value=least))
     their_found = {" ".join(sorted(items)): count for items, count in peers[fastest](baskets, supp=-least)}
     # pyfim leaves out the patterns that every transaction holds.
     fault = patterns.difference(found, their_found, tie=len(baskets))
@@ -57,7 +51,7 @@ def _measure(bench: Bench, peers: dict[str, Callable], path: Path, share: float)
         "fastest peer": fastest,
         "peer, s": theirs,
         "ratio": theirs / ours,
-        "ratio from lists": from_lists[fastest] / timed(lambda: list(_ours(baskets, least))),
+        "ratio from lists": from_lists[fastest] / timed(lambda: list(_ours(baskets, min_value=least))),
         "same patterns": f"no: {fault}" if fault else "yes",
     }
 
@@ -69,12 +63,12 @@ def run(bench: Bench) -> Findings:
         raise Unavailable("pip install pyfim") from None
     table = Table(
         "Frequent itemsets",
-        "From a file of baskets to a list of Python tuples, against the faster of pyfim's FP-growth and "
-        "Eclat. pyfim has no reader, so Python splits its lines. The second ratio starts both sides from "
-        "lists of strings instead.",
+        f"Thresholds give about {bench.sized(_PATTERNS):,} patterns. From a file of baskets to a list of "
+        "Python tuples, against the faster of pyfim's FP-growth and Eclat. pyfim has no reader, so Python "
+        "splits its lines. The second ratio starts both sides from lists of strings instead.",
     )
-    for name, path, share in _inputs(bench):
-        row = _measure(bench, {"fpgrowth": fim.fpgrowth, "eclat": fim.eclat}, path, share)
+    for name, path in _inputs(bench):
+        row = _measure(bench, {"fpgrowth": fim.fpgrowth, "eclat": fim.eclat}, path)
         table.add({"case": f"frequent-{name}"} | row)
     targets = ratio_target("Support without probabilities", 1, "pyfim", [row["ratio"] for row in table.rows])
     return Findings([table], targets, table.faults())

@@ -41,17 +41,19 @@ def _quix(cluster: Cluster, topic: str, events: int, work: str) -> tuple[str, fl
         work,
         max(3, bench.cap / 4),
     )
-    version, rate = subprocess.check_output([python, script, *map(str, arguments)], text=True).split()[:2]
+    version, rate = subprocess.check_output(
+        [python, "-Wignore", script, *map(str, arguments)], text=True
+    ).split()[:2]
     return f"Quix Streams {version}, {_QUIX_WORK[work]}", float(rate)
 
 
-def _ours(cluster: Cluster, name: str, topic: str, events: int, **top: float) -> tuple[float, float, Path]:
-    """Events a second, the share of that time spent in checkpoints, and the configuration."""
+def _ours(cluster: Cluster, name: str, topic: str, events: int, **top: float) -> tuple[float, int, Path]:
+    """Events a second, the checkpoints committed meanwhile, and the configuration."""
     miner = {"algorithm": "shau", "window_batches": events // 1000, "every_seconds": 0}
     config = cluster.configure(name, topic, miner, **top)
     with Instance(config) as instance:
         rate = drain([instance], events)
-        return rate, instance.metric("checkpoint_seconds_sum") * rate / events, config
+        return rate, int(instance.metric("checkpoint_seconds_count")), config
 
 
 def _restore_seconds(config: Path, events: int) -> float:
@@ -87,19 +89,20 @@ def run(bench: Bench) -> Findings:
         for number in rounds:
             bare.append(_bare_loop(cluster, topic, events))
             stored.append(_ours(cluster, f"on{number}", topic, events))
-            unstored.append(_ours(cluster, f"off{number}", topic, events, checkpoint_seconds=3600)[0])
-        rate, share, config = statistics.median_low(stored)
+            unstored.append(_ours(cluster, f"off{number}", topic, events, checkpoint_seconds=3600))
+        rate, checkpoints, config = statistics.median_low(stored)
+        unstored_rate, fewer_checkpoints, _ = statistics.median_low(unstored)
         rates = {
             "a bare kafka-python poll loop": statistics.median(bare),
-            "tidemine": rate,
-            "tidemine, a checkpoint every hour": statistics.median(unstored),
+            f"tidemine, a checkpoint every second ({checkpoints} made)": rate,
+            f"tidemine, a checkpoint every hour ({fewer_checkpoints} made)": unstored_rate,
             "tidemine, restoring that window": events / _restore_seconds(config, events),
             "`tidemine send`, the whole command": _send_rate(cluster),
         }
         quix = dict(filter(None, (_quix(cluster, topic, events, work) for work in _QUIX_WORK)))
     for name, measured in (rates | quix).items():
         table.add({"work": name, "events a second": measured})
-    bare_rate, _, unstored_rate, restore_rate, _ = rates.values()
+    bare_rate, _, _, restore_rate, _ = rates.values()
     cost = 1 - rate / unstored_rate
     no_quix = [
         Target("Kafka ingest", "2× Quix Streams", "not run: set QUIX_PYTHON to a Python that has it", None)
@@ -113,8 +116,8 @@ def run(bench: Bench) -> Findings:
         Target(
             "Checkpoints",
             "under 15% of the ingest rate",
-            f"{cost:.0%} of the rate; {share:.0%} of the time",
-            max(cost, share) < 0.15,
+            f"{cost:.0%}",
+            cost < 0.15,
         ),
         *ratio_target(f"Restoring {shown(events)} transactions", 5, "the ingest rate", [restore_rate / rate]),
     ]

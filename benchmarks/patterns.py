@@ -1,21 +1,23 @@
 """Checking that two miners found the same patterns."""
 
 import math
+import re
 from pathlib import Path
 
 from tidemine.result import Result
 
 Patterns = dict[str, float]
 
-# Peers sum in another order, and some print averages in single precision.
-_TOLERANCE = 1e-6
-_NO_BRACKETS = str.maketrans("()[]", "    ")
+# Peers sum probabilities in another order.
+_TOLERANCE = 1e-9
+# UApriori writes a probability after each item, and the quantity miners put items in brackets.
+_DECORATION = re.compile(r"\(\d\.\d+\)|[()]")
 
 
 def read(path: Path) -> Patterns:
     """The patterns of a file in SPMF's text form, such as `1 3 #UTIL: 28`."""
     patterns = {}
-    for line in path.read_text().translate(_NO_BRACKETS).splitlines():
+    for line in _DECORATION.sub(" ", path.read_text()).splitlines():
         if line and not line.startswith("@"):
             items, value = line.split("#")[:2]
             patterns[" ".join(sorted(items.split()))] = float(value.split(":")[1])
@@ -30,9 +32,11 @@ def difference(ours: Patterns, theirs: Patterns, tie: float | None = None) -> st
     """The first difference, or None. Patterns whose value is `tie` may be on one side only."""
     for pattern in ours.keys() ^ theirs.keys():
         value, side = (ours[pattern], "lacks") if pattern in ours else (theirs[pattern], "adds")
-        if tie is None or not math.isclose(value, tie, rel_tol=1e-9):
+        if tie is None or not math.isclose(value, tie, rel_tol=_TOLERANCE):
             return f"{side} {pattern} ({len(theirs):,} patterns for our {len(ours):,})"
     for pattern, value in ours.items():
-        if not math.isclose(value, theirs.get(pattern, value), rel_tol=_TOLERANCE):
-            return f"values {pattern} at {theirs[pattern]}, not {value}"
+        their_value = theirs.get(pattern, value)
+        # HAUIM-GMU writes only the whole part of an average.
+        if not math.isclose(value, their_value, rel_tol=_TOLERANCE) and their_value != math.floor(value):
+            return f"values {pattern} at {their_value}, not {value}"
     return None

@@ -9,6 +9,7 @@ from benchmarks import generate, patterns
 from benchmarks.bench import Bench, Findings, Row, Table, ratio_target
 from benchmarks.cases import public_file
 from tidemine.transactions import Transactions
+from tidemine.warm_up import warm_up
 
 _WINDOW, _SLIDES, _PATTERNS = 100, 40, 1000
 
@@ -61,7 +62,7 @@ def run(bench: Bench) -> Findings:
         "window.",
     )
     for case, algorithm, stream in _streams(bench):
-        _measure(algorithm, stream[: len(stream) // 4], by_threshold=True)
+        warm_up(algorithm)
         for by_threshold in (True, False):
             table.add({"case": case} | _measure(algorithm, stream, by_threshold))
     ratios = [row["ratio"] for row in table.rows]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tidemine
 from benchmarks import patterns
-from benchmarks.bench import Bench, Findings, Row, Table, over, ratio_target
+from benchmarks.bench import Bench, Findings, Row, Table, figure, over, ratio_target
 from benchmarks.cases import ALL_PEERS, Case, generated, public_file, with_threshold_for
 from benchmarks.peers.spmf import Jvm, Spmf
 from tidemine.files.writers import write
@@ -47,7 +47,7 @@ def _play(bench: Bench, case: Case, side: str, mine: Callable) -> list[float]:
     return times
 
 
-def _peer_times(bench: Bench, spmf: Spmf, peer: str, case: Case, cap: float) -> list[float]:
+def _peer_times(bench: Bench, spmf: Spmf, peer: str, case: Case) -> list[float]:
     """The same for SPMF, which is handed each window as a file, for free."""
     lines = case.source.read_text().splitlines(keepends=True)
     window, parameters, times = bench.folder / "window.txt", [str(case.threshold)], []
@@ -57,9 +57,9 @@ def _peer_times(bench: Bench, spmf: Spmf, peer: str, case: Case, cap: float) -> 
                 window.write_text("".join(lines[max(0, first - _BATCH * (_WINDOW - 1)) : first + _BATCH]))
                 job = peer, window, _output(bench, peer, number), parameters
                 for _ in range(0 if times else bench.repeats):
-                    jvm.run(*job, cap)
-                times.append(jvm.run(*job, max(0, cap - sum(times))))
-        except (TimeoutError, ChildProcessError):
+                    jvm.run(*job, bench.cap)
+                times.append(jvm.run(*job, max(0, bench.cap - sum(times))))
+        except TimeoutError:
             pass
     return list(accumulate(times))
 
@@ -87,15 +87,11 @@ def _compare(bench: Bench, case: Case, ours: list[float], side: str, theirs: lis
     }
 
 
-def _fastest_peer(bench: Bench, spmf: Spmf, case: Case) -> tuple[str, list[float]]:
-    peers = [peer for peer in case.peers if peer in spmf.algorithms]
-    best = peers[0], _peer_times(bench, spmf, peers[0], case, bench.cap)
-    for peer in peers[1 : None if bench.all_peers else 2]:
-        finished = len(best[1]) * _BATCH >= case.source.read_text().count("\n")
-        times = _peer_times(bench, spmf, peer, case, best[1][-1] if finished else bench.cap)
-        if len(times) > len(best[1]) or (finished and len(times) == len(best[1])):
-            best = peer, times
-    return best
+def _fastest_peer(bench: Bench, spmf: Spmf, case: Case, ours: list[float]) -> Row:
+    """The peer that we lead least, of those that found the same patterns, if any did."""
+    peers = [peer for peer in case.peers if peer in spmf.algorithms][: None if bench.all_peers else 2]
+    rows = [_compare(bench, case, ours, peer, _peer_times(bench, spmf, peer, case)) for peer in peers]
+    return min(rows, key=lambda row: (row["same patterns"] != "yes", figure(row["ratio"])))
 
 
 def run(bench: Bench) -> Findings:
@@ -111,7 +107,7 @@ def run(bench: Bench) -> Findings:
     for case in _cases(bench):
         rounds = [_play(bench, case, "ours", Snapshot.mine) for _ in range(bench.repeats)]
         ours = sorted(rounds, key=lambda times: times[-1])[len(rounds) // 2]
-        table.add(_compare(bench, case, ours, *_fastest_peer(bench, spmf, case)))
+        table.add(_fastest_peer(bench, spmf, case, ours))
         if paper := _PAPERS.get(case.kind):
             table.add(_compare(bench, case, ours, paper, _play(bench, case, paper, Engine().mine)))
     of_peers = [row["ratio"] for row in table.rows if row["peer"] in ALL_PEERS]
