@@ -43,12 +43,20 @@ def _parse(source: Source, header: Header, positions: list[int]) -> tuple[Any, I
     return _read_csv(body, header, positions, lambda blank_row: "skip"), places
 
 
+def _stream(data: memoryview) -> Any:
+    """A copy that Arrow owns. Its threads may let go of it late, and one that then needed Python as the
+    interpreter exits would abort the process."""
+    copy = pa.allocate_buffer(len(data))
+    memoryview(copy).cast("B")[:] = data
+    return pa.BufferReader(copy)
+
+
 def _read_csv(body: memoryview, header: Header, positions: list[int], on_misfit: Any) -> Any:
     from pyarrow import csv
 
     names, wanted = list(map(str, range(len(header.names)))), list(map(str, positions))
     return csv.read_csv(
-        pa.BufferReader(pa.py_buffer(body)),
+        _stream(body),
         csv.ReadOptions(column_names=names, block_size=1 << 22, use_threads=on_misfit is None),
         csv.ParseOptions(
             delimiter=header.delimiter,
@@ -83,7 +91,7 @@ def parquet_grid(source: Source) -> Grid:
     from pyarrow import parquet
 
     with reading(source.name, *_FAULTS):
-        file = parquet.ParquetFile(pa.BufferReader(source.data))
+        file = parquet.ParquetFile(_stream(memoryview(source.data)))
         names = file.schema_arrow.names
 
     def load(positions: list[int]) -> tuple[list[Column], Ints]:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.algorithms.files.plain import baskets
 from tidemine import InputError
-from tidemine.files import read_prices
+from tidemine.files import arrow, read_prices
 
 CLEAN = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice
 1,007,Café,2,2024-03-01 08:26:00,2.55
@@ -163,6 +163,14 @@ def test_parquet_with_damaged_text(read_text):
     saved = pd.DataFrame({"id": [1], "item": ["marmalade"]}).to_parquet(compression=None)
     with pytest.raises(InputError, match="cannot be read"):
         read_text(saved.replace(b"marmalade", b"marm\xfflade"), "in.parquet")
+
+
+def test_arrow_is_never_lent_memory_that_python_owns():
+    """Its threads would give it back while the interpreter exits, which aborts about one run in sixty."""
+    text = bytearray(b"a,b")
+    stream = arrow._stream(memoryview(text))
+    text.clear()  # Raises BufferError while the memory is lent.
+    assert stream.read() == b"a,b"
 
 
 def workbook(**sheets):
