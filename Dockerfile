@@ -12,7 +12,7 @@ ENV PATH=/opt/tidemine/bin:$PATH NUMBA_CACHE_DIR=/home/tidemine/kernels
 RUN useradd --uid 10001 --create-home tidemine
 USER 10001
 WORKDIR /home/tidemine
-RUN python -m tidemine.warm_up
+RUN python -m tidemine.warm_up && python -c 'from tidemine_service.kafka.unpacking import unpack; unpack([])'
 
 ENV TIDEMINE_HTTP__HOST=0.0.0.0
 EXPOSE 9464

@@ -2,7 +2,7 @@ PYTHON ?= python3
 KAFKA_PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-LIBRARY := $(shell find algorithms -name '*.py')
+KERNELS := $(shell find algorithms -name '*.py') service/tidemine_service/kafka/unpacking.py
 
 .PHONY: help install demo test lint format bench broker schemas wheel-check constraints clean
 
@@ -62,8 +62,9 @@ $(BIN)/python:
 	@touch $@
 
 # Numba notices a change in a kernel's own file, but not in the kernels that it calls.
-.venv/.compiled: .venv/.installed $(LIBRARY)
+.venv/.compiled: .venv/.installed $(KERNELS)
 	@echo "Compiling the mining kernels. This happens once."
-	@find algorithms -name '*.nb[ic]' -delete
+	@find algorithms service -name '*.nb[ic]' -delete
 	$(BIN)/python -m tidemine.warm_up
+	$(BIN)/python -c 'from tidemine_service.kafka.unpacking import unpack; unpack([])'
 	@touch $@

@@ -50,8 +50,9 @@ class BrokerUnavailableError(RuntimeError):
     """This machine lacks what a broker needs. The message says what to install."""
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as server:
+def free_port(wanted: int = 0) -> int:
+    """Any free port, or the one wanted. Raises OSError if that is taken."""
+    with socket.create_server((HOST, wanted)) as server:
         return int(server.getsockname()[1])
 
 
@@ -203,9 +204,13 @@ def main() -> None:
     """Run a broker in the foreground, on the port `KAFKA_PORT`, until it is interrupted."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    try:
+        port = free_port(int(os.environ.get("KAFKA_PORT") or 9092))
+    except (OSError, ValueError, OverflowError) as error:
+        sys.exit(f"cannot listen on KAFKA_PORT: {error}")
     print("Starting Kafka; the first time, Maven fetches it.", flush=True)
     try:
-        with Broker(int(os.environ.get("KAFKA_PORT") or 9092), quick_start=False) as broker:
+        with Broker(port, quick_start=False) as broker:
             print(f"Kafka is ready on {broker.address}. Ctrl-C stops it and deletes its data.")
             print(f"Its log is {broker.log}", flush=True)
             assert broker.process is not None

@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from tidemine.events import EventMapping, message_shape
+from tidemine.events.schema import Shape
 from tidemine_service.config.miner import Number, Table
 
 # Two of these and an equals sign make an item, which has a limit of its own.
@@ -44,6 +46,11 @@ class GatherConfig(Table):
         64, gt=0, description="Past this much for one partition, the transaction due soonest closes early."
     )
     bands: dict[_Word, Bands] = Field(default_factory=dict, description="The bands of each measured item.")
+
+    def shape(self, mapping: EventMapping) -> Shape:
+        """The form of a message. Raises SettingError if two of its fields have one name."""
+        readings = {"value": self.value_field, "error": self.error_field} if self.bands else {}
+        return message_shape(mapping, **readings)
 
     @model_validator(mode="after")
     def _check_grace(self) -> Self:

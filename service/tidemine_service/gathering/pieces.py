@@ -10,7 +10,6 @@ import msgspec
 from tidemine.events import (
     EventMapping,
     explain,
-    message_shape,
     parse_timestamp,
     strip_registry_header,
 )
@@ -44,8 +43,7 @@ def band_probabilities(bands: Bands, value: float, error: float) -> dict[str, fl
 
 class PieceReader:
     def __init__(self, config: GatherConfig, mapping: EventMapping) -> None:
-        readings = {"value": config.value_field, "error": config.error_field} if config.bands else {}
-        shape = message_shape(mapping, **readings)
+        shape = config.shape(mapping)
         self._decode = msgspec.json.Decoder(shape.event, strict=False).decode
         self._get = shape.get
         self._config = config
