@@ -35,7 +35,9 @@ class KnownEvents:
             if piece.fingerprints is not None
         ]
         fingerprints = np.concatenate([_NONE, *[known for _, known in held]])
-        numbers = np.repeat(np.array([number for number, _ in held], np.int64), [len(known) for _, known in held])
+        numbers = np.repeat(
+            np.array([number for number, _ in held], np.int64), [len(known) for _, known in held]
+        )
         needed = len(fingerprints) + arriving
         self.table = np.zeros((2 * needed + 1024, 2), np.int64)
         self._room = len(self.table) * 4 // 5 - needed

@@ -29,6 +29,10 @@ class Batch:
     pieces: tuple[Rows, ...]
 
     def __len__(self) -> int:
+        return self._size
+
+    @cached_property
+    def _size(self) -> int:
         return sum(map(len, self.pieces))
 
     @cached_property
@@ -47,7 +51,9 @@ class Batch:
     def extended(self, rows: Rows) -> "Batch":
         """Pieces of like size join, so there are few of them and a row is copied few times."""
         pieces, joining, size = list(self.pieces), [rows], len(rows)
-        while pieces and (len(pieces[-1]) <= 2 * size or len(pieces[-1].codes) + len(pieces[-1]) < _SMALL_PIECE):
+        while pieces and (
+            len(pieces[-1]) <= 2 * size or len(pieces[-1].codes) + len(pieces[-1]) < _SMALL_PIECE
+        ):
             joining.insert(0, pieces.pop())
             size += len(joining[0])
         return Batch(self.number, (*pieces, Rows.concat(joining)))
@@ -62,7 +68,10 @@ class Batch:
                 lost = 0 if piece.values.min(initial=0) >= 0 else -_exact_sum(np.minimum(piece.values, 0))
                 total, losses = total + _exact_sum(piece.values) + lost, losses + lost
             if piece.times is not None:
-                start, end = np.fmin.reduce(piece.times, initial=start), np.fmax.reduce(piece.times, initial=end)
+                start, end = (
+                    np.fmin.reduce(piece.times, initial=start),
+                    np.fmax.reduce(piece.times, initial=end),
+                )
         return Summary(total, losses, float(start), float(end))
 
 

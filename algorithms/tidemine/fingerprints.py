@@ -32,7 +32,9 @@ def fingerprints_of(transactions: Transactions) -> Ints | None:
 def _hashes(texts: list[str] | list[str | None]) -> Ints:
     present = [text for text in texts if text is not None]
     lengths = np.array([_NO_TEXT if text is None else len(text) for text in texts], np.int64)
-    return _hash_texts(np.frombuffer("".join(present).encode("utf-32-le", "surrogatepass"), np.int32), lengths)
+    return _hash_texts(
+        np.frombuffer("".join(present).encode("utf-32-le", "surrogatepass"), np.int32), lengths
+    )
 
 
 @step
@@ -63,7 +65,9 @@ def _hash_texts(characters: Codes, lengths: Ints) -> Ints:
 
 
 @kernel
-def _fingerprint(ids: Ints, keys: Ints, times: Floats, offsets: Ints, items: Ints, numbers: tuple[Array, ...]) -> Ints:
+def _fingerprint(
+    ids: Ints, keys: Ints, times: Floats, offsets: Ints, items: Ints, numbers: tuple[Array, ...]
+) -> Ints:
     fingerprints = np.zeros(len(ids), np.int64)
     for row in range(len(ids)):
         if ids[row]:

@@ -12,6 +12,7 @@ from tidemine import hui
 from tidemine.arrays import Codes, Ints
 from tidemine.errors import SettingError
 from tidemine.question import Question
+from tidemine.rows import recode
 from tidemine.search.problem import Problem
 
 
@@ -41,8 +42,9 @@ def _distinct(pairs: Ints) -> tuple[Ints, Codes]:
     return np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1).take(pairs)
 
 
-def ranges_of(problem: Problem, codes: Codes) -> Ints:
-    """The (low, high) quantities that a pattern's codes stand for."""
+def spelled_out(problem: Problem, codes: Codes) -> tuple[Codes, Ints]:
+    """The items, and the (low, high) quantities, that patterns' codes stand for."""
     assert problem.quantity_of is not None
-    low, further = np.divmod(codes, problem.spans)
-    return np.stack([problem.quantity_of[low], problem.quantity_of[low + further]], axis=1, dtype=np.int64)
+    low, further = np.divmod(np.arange(len(problem.item_of) * problem.spans), problem.spans)
+    ranges = problem.quantity_of.take(np.stack([low, low + further], axis=1), mode="clip").astype(np.int64)
+    return recode(codes, problem.item_of[low]), ranges.take(codes, axis=0)

@@ -50,7 +50,9 @@ class Intake:
         if self._settings.per_key and transactions.keys is not None:
             listed = transactions.keys.tolist()
             keys = list(dict.fromkeys(listed))
-            windows = np.fromiter(map({key: place for place, key in enumerate(keys)}.__getitem__, listed), np.int64)
+            windows = np.fromiter(
+                map({key: place for place, key in enumerate(keys)}.__getitem__, listed), np.int64
+            )
             refusals += self._past_key_limit(listed, refusals)
         first_of_each = {refusal.position: refusal for refusal in reversed(refusals)}
         return Arrival(rows, keys, windows, sorted(first_of_each.values()))
@@ -66,7 +68,9 @@ class Intake:
             store.known.make_room(len(fingerprints), store.batches())
         if batch_size := self._settings.batch_size:
             places = np.array([self._newest_place(key) for key in arrival.keys], np.int64).reshape(-1, 2)
-            return number_by_count(wanted, arrival.windows, places, fingerprints, store.known.table, batch_size, span)
+            return number_by_count(
+                wanted, arrival.windows, places, fingerprints, store.known.table, batch_size, span
+            )
         own = self._batch_of(np.zeros(len(rows)) if rows.times is None else np.where(wanted, rows.times, 0))
         return number_by_time(wanted, own, fingerprints, store.known.table, store.newest, moves_clock, span)
 
@@ -94,7 +98,9 @@ class Intake:
             self.clock = clock
             yield from self._store.move_to(int(self._batch_of(np.array([clock]))[0]), closes)
 
-    def _append(self, rows: Rows, keys: list[Key], windows: Ints, numbers: Ints, closes: bool) -> Iterator[Snapshot]:
+    def _append(
+        self, rows: Rows, keys: list[Key], windows: Ints, numbers: Ints, closes: bool
+    ) -> Iterator[Snapshot]:
         # A slice keeps all that arrived with it alive, which matters where some of that can leave first.
         copies = bool(self._settings.span or self._settings.per_key)
         for window, number, batch_rows in _groups(rows, windows, numbers, bool(self._settings.batch_size)):
@@ -137,7 +143,11 @@ def count_duplicates(numbers: Ints) -> int:
 
 
 def _written(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat() if 0 <= time < 2e11 and math.isfinite(time) else str(time)
+    return (
+        datetime.fromtimestamp(time, UTC).isoformat()
+        if 0 <= time < 2e11 and math.isfinite(time)
+        else str(time)
+    )
 
 
 def _times_of(transactions: Transactions) -> Floats | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tidemine.arrays import offsets_of
+from tidemine.arrays import Codes, offsets_of
 from tidemine.ordering import Finds, in_order
 from tidemine.result import Result
 from tidemine.scale import Scale
@@ -14,16 +14,22 @@ from tidemine.settings import Query
 _AS_GIVEN = Scale(steps=1, averages=False, exact=True)
 
 
+def common_codes(parts: Sequence[tuple[list[str], Codes]]) -> tuple[list[str], Codes]:
+    """The items of all parts in code point order, and the parts' codes, end to end, in those."""
+    items = sorted({item for own, _ in parts for item in own})
+    code_of = {item: code for code, item in enumerate(items)}
+    codes = [np.array([code_of[item] for item in own], np.int32).take(codes) for own, codes in parts]
+    return items, np.concatenate(codes)
+
+
 def merge_results(results: Sequence[Result], query: Query, threads: int = 1) -> Result:
     """The patterns of all, in order and cut as the query says, under the first one's description."""
-    items = sorted({item for result in results for item in result.items})
-    code_of = {item: code for code, item in enumerate(items)}
-    codes = np.concatenate(
-        [np.array([code_of[item] for item in result.items], np.int32).take(result.codes) for result in results]
-    )
+    items, codes = common_codes([(result.items, result.codes) for result in results])
     item_of, ranges = np.arange(len(items), dtype=np.int32), None
     if quantities := [result.quantities for result in results if result.quantities is not None]:
-        kinds, codes = np.unique(np.column_stack([codes, np.concatenate(quantities)]), axis=0, return_inverse=True)
+        kinds, codes = np.unique(
+            np.column_stack([codes, np.concatenate(quantities)]), axis=0, return_inverse=True
+        )
         item_of, ranges = kinds[:, 0].astype(np.int32), kinds[:, 1:]
     whole = Finds(
         offsets_of(np.concatenate([np.diff(result.offsets) for result in results])),

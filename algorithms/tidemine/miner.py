@@ -73,20 +73,28 @@ class Miner:
         if key is not None and not self.settings.per_key:
             raise SettingError("this miner has one window for all keys: make it with per_key=True")
         if key is None and self.windows and None not in self.windows:
-            raise SettingError(f"this miner has a window for each key: name one, such as key={self.keys[0]!r}")
-        result = self.snapshot(key if key is None else str(key)).mine(self.settings.ask(**query), threads=threads)
+            raise SettingError(
+                f"this miner has a window for each key: name one, such as key={self.keys[0]!r}"
+            )
+        result = self.snapshot(key if key is None else str(key)).mine(
+            self.settings.ask(**query), threads=threads
+        )
         return replace(result, labels=self._labels) if self._labels else result
 
     def snapshot(self, key: Key = None) -> Snapshot:
         return self._store.snapshot(key)
 
-    def offer(self, transactions: Transactions, on_batch: OnBatch = None, moves_clock: bool = True) -> Admission:
+    def offer(
+        self, transactions: Transactions, on_batch: OnBatch = None, moves_clock: bool = True
+    ) -> Admission:
         """Add the transactions that can be used, and say why the others cannot.
 
         `on_batch` gets the window as each batch ends. With `moves_clock=False` the caller keeps the
         clock, through `advance`, and transactions ahead of its batch wait.
         """
-        admission, snapshots = self._take(self._intake.prepare(transactions), moves_clock, on_batch is not None)
+        admission, snapshots = self._take(
+            self._intake.prepare(transactions), moves_clock, on_batch is not None
+        )
         _hand_over(snapshots, on_batch)
         return admission
 
@@ -132,7 +140,9 @@ class Miner:
         self._labels.update(transactions.labels)
         return arrival
 
-    def _take(self, arrival: Arrival, moves_clock: bool, closes: bool) -> tuple[Admission, Iterator[Snapshot]]:
+    def _take(
+        self, arrival: Arrival, moves_clock: bool, closes: bool
+    ) -> tuple[Admission, Iterator[Snapshot]]:
         """The rows go in as the snapshots are taken, so the caller must take them all."""
         numbers = self._intake.number(arrival, moves_clock)
         late = late_refusals(arrival.rows, numbers) if self.settings.batch_seconds else []

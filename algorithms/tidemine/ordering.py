@@ -1,7 +1,8 @@
 """Put patterns in the order of results: value descending, fewer items, the items, then the ranges."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,20 @@ import numpy as np
 from tidemine.arrays import Bools, Codes, Floats, Ints, offsets_of, select_rows
 from tidemine.compiled import kernel, step
 from tidemine.scale import Scale
-from tidemine.search.memory import address_of, ints
+from tidemine.search.lanes import prefetch
+from tidemine.search.memory import ints, longs, record_at
 from tidemine.threads import in_threads
 
 _WORTH_A_THREAD = 20_000
-_SHORT_RUN = 12
-_ENTRY = np.dtype([("sum", "f8"), ("count", "i8"), ("address", "i8"), ("length", "i8")])
+_SHORT_RUN = 16
+_AHEAD = 16
+_LONG = 127
+_ENTRY = np.dtype(
+    [("value", "f8"), ("lead", "i8"), ("address", "i8"), ("sum", "f8"), ("count", "i4"), ("length", "i4")]
+)
+"""A pattern to be ordered. Its lead packs its length and first items, which settles most ties."""
+_ENTRY_BYTES = _ENTRY.itemsize
+_entry_at = record_at(_ENTRY)
 
 
 class Finds(NamedTuple):
@@ -40,105 +49,138 @@ def in_order(
     parts: Sequence[Finds], scale: Scale, limit: int, item_of: Codes, spans: int = 1, threads: int = 1
 ) -> Finds:
     """The first `limit` patterns of the parts. Code c stands for the item `item_of[c // spans]`."""
-    entries = np.empty(sum(len(part.sums) for part in parts), _ENTRY)
-    keys, start = np.empty(len(entries)), 0
-    for part in parts:
-        stop, lengths = start + len(part.sums), part.lengths
-        _enter(entries[start:stop], part.offsets, address_of(part.codes), part.sums, part.counts)
-        np.negative(scale.values(part.sums, lengths), out=keys[start:stop])
-        start = stop
-    order = np.argsort(keys)
-    keys = keys[order]
-    size = min(limit, len(order))
-    if size < len(order):
-        order = order[: np.searchsorted(keys, keys[size - 1], "right")]
-
-    # Each thread takes whole runs of equal values, and the runs' places do not depend on their order.
-    shares = max(1, len(order) // _WORTH_A_THREAD)
-    cuts = [0, *np.searchsorted(keys, keys[np.arange(1, shares) * len(order) // shares]), len(order)]
-    entries = entries.take(order)
-    offsets = offsets_of(entries["length"])
-    finds = Finds(offsets, np.empty(offsets[-1], np.int32), np.empty(len(order)), np.empty(len(order), np.int64))
     item_of = np.repeat(item_of, spans) if spans > 1 else item_of
-    bits = max(1, int(item_of[-1]).bit_length()) if len(item_of) else 1
-    list(in_threads(lambda cut: _write(entries, keys, *cut, item_of, bits, finds), list(pairwise(cuts)), threads))
+    entries = np.empty(sum(len(part.sums) for part in parts), _ENTRY)
+    keys, lengths = np.empty(len(entries), np.int64), np.empty(len(entries), np.int32)
+    index_mask = (1 << len(entries).bit_length()) - 1
+
+    def enter(part_and_start: tuple[Finds, int]) -> None:
+        part, start = part_and_start
+        _enter(
+            part, scale.values(part.sums, part.lengths), item_of, start, index_mask, entries, keys, lengths
+        )
+
+    starts = accumulate((len(part.sums) for part in parts), initial=0)
+    threads = threads if len(entries) > _WORTH_A_THREAD else 1
+    list(in_threads(enter, list(zip(parts, starts, strict=False)), threads))
+    keys.sort()
+    size = min(limit, len(keys))
+    if size < len(keys):
+        keys = keys[: np.searchsorted(keys, keys[size - 1] | index_mask, "right")]
+
+    # Each thread takes whole runs of like keys, and the runs' places do not depend on their order.
+    offsets = offsets_of(lengths.take(keys & index_mask))
+    finds = Finds(
+        offsets, np.empty(offsets[-1], np.int32), np.empty(len(keys)), np.empty(len(keys), np.int64)
+    )
+    cuts = [*np.searchsorted(keys, keys[::_WORTH_A_THREAD] & ~index_mask).tolist(), len(keys)]
+    spread = list(pairwise(cuts))
+    list(in_threads(lambda cut: _write(entries, keys, index_mask, *cut, item_of, finds), spread, threads))
     return Finds(offsets[: size + 1], finds.codes[: offsets[size]], finds.sums[:size], finds.counts[:size])
 
 
-@kernel
-def _enter(entries: Any, offsets: Ints, address: int, sums: Floats, counts: Ints) -> None:
-    for index in range(len(entries)):
-        entry = entries[index]
-        entry.sum, entry.count = sums[index], counts[index]
-        entry.address, entry.length = address + 4 * offsets[index], offsets[index + 1] - offsets[index]
+@cache
+def compile_ordering() -> None:
+    """Have the kernels ready, so that compiling them does not count against a search's time."""
+    one = Finds(np.arange(2), np.zeros(1, np.int32), np.ones(1), np.ones(1, np.int64))
+    in_order([one], Scale(1, averages=False, exact=True), 1, one.codes)
 
 
 @kernel
-def _write(entries: Any, keys: Floats, start: int, stop: int, item_of: Codes, bits: int, finds: Finds) -> None:
-    """Write the entries `start` to `stop` to their places, breaking the ties among equal keys."""
-    ties = np.empty((3, stop - start), np.int64)
-    line = finds.offsets[start]
+def _enter(
+    part: Finds,
+    values: Floats,
+    item_of: Codes,
+    start: int,
+    index_mask: int,
+    entries: Any,
+    keys: Ints,
+    lengths: Codes,
+) -> None:
+    """A key has the value's leading bits and then the entry's index, so one plain sort does most of the work."""
+    bits = 1
+    while len(item_of) and item_of[-1] >> bits:
+        bits += 1
+    for row in range(len(values)):
+        entry, first = entries[start + row], part.offsets[row]
+        lengths[start + row] = length = part.offsets[row + 1] - first
+        entry.value, entry.sum, entry.count, entry.length = (
+            values[row],
+            part.sums[row],
+            part.counts[row],
+            length,
+        )
+        entry.address = address = part.codes.ctypes.data + 4 * first
+        lead = min(length, _LONG)
+        for place in range(56 // bits):
+            lead = lead << bits | (item_of[ints(address)[min(place, length - 1)]] if length < _LONG else 0)
+        entry.lead = lead
+        keys[start + row] = ~np.float64(values[row]).view(np.int64) & ~index_mask | (start + row)
+
+
+@kernel
+def _write(
+    entries: Any, keys: Ints, index_mask: int, start: int, stop: int, item_of: Codes, finds: Finds
+) -> None:
+    """Write the patterns of the keys `start` to `stop` to their places, ordering each run of like keys."""
+    runs, base = np.empty((2, stop - start), np.int64), entries.ctypes.data
+    line = finds.offsets[start] if start < stop else 0
     while start < stop:
-        run = 1
-        while start + run < stop and keys[start + run] == keys[start]:
-            run += 1
-        ties[0, 0], side = 0, 0
-        if run > 1:
-            side = _sort_ties(entries[start : start + run], ties, item_of, bits)
-        for place in range(run):
-            entry = entries[start + ties[side, place]]
-            finds.sums[start + place], finds.counts[start + place] = entry.sum, entry.count
+        size = 0
+        while start + size < stop and keys[start + size] <= keys[start] | index_mask:
+            runs[0, size] = base + _ENTRY_BYTES * (keys[start + size] & index_mask)
+            prefetch(base + _ENTRY_BYTES * (keys[min(start + size + 2 * _AHEAD, stop - 1)] & index_mask))
+            prefetch(entries[keys[min(start + size + _AHEAD, stop - 1)] & index_mask].address)
+            size += 1
+        order = runs[_sort_run(runs, size, item_of)]
+        for place in range(size):
+            entry = _entry_at(order[place], 0)
+            finds.sums[start], finds.counts[start] = entry.sum, entry.count
             source, target = ints(entry.address), ints(finds.codes.ctypes.data + 4 * line)
             for index in range(entry.length):
                 target[index] = source[index]
-            line += entry.length
-            if start + place + 1 < stop:
-                finds.offsets[start + place + 1] = line
-        start += run
+            start, line = start + 1, line + entry.length
+            if start < stop:
+                finds.offsets[start] = line
 
 
 @step
-def _sort_ties(entries: Any, ties: Ints, item_of: Codes, bits: int) -> int:
-    """Merge sort. Returns which of the first two rows of `ties` has the order; the third has its keys."""
-    size, leads = len(entries), ties[2]
-    for index in range(size):
-        entry = entries[index]
-        lead = min(entry.length, 127)
-        for place in range(56 // bits):
-            known = place < entry.length < 127
-            lead = lead << bits | (item_of[ints(entry.address)[place]] if known else 0)
-        leads[index] = lead
-        place = index
-        while place % _SHORT_RUN and _precedes(entries, leads, item_of, index, ties[0, place - 1]):
-            ties[0, place] = ties[0, place - 1]
-            place -= 1
-        ties[0, place] = index
+def _sort_run(runs: Ints, size: int, item_of: Codes) -> int:
+    """Merge sort of the entries' addresses in `runs[0]`. Returns which row of `runs` they end in."""
+    source, target = longs(runs.ctypes.data), longs(runs.ctypes.data + runs.strides[0])
+    for start in range(0, size, _SHORT_RUN):
+        for index in range(start + 1, min(start + _SHORT_RUN, size)):
+            entry, place = source[index], index
+            while place > start and _precedes(entry, source[place - 1], item_of):
+                source[place] = source[place - 1]
+                place -= 1
+            source[place] = entry
     side, width = 0, _SHORT_RUN
     while width < size:
-        source, target = ties[side], ties[1 - side]
         for start in range(0, size, 2 * width):
             middle, stop = min(start + width, size), min(start + 2 * width, size)
             left, right = start, middle
             for place in range(start, stop):
                 takes_right = left == middle or (
-                    right < stop and _precedes(entries, leads, item_of, source[right], source[left])
+                    right < stop and _precedes(source[right], source[left], item_of)
                 )
                 target[place] = source[right if takes_right else left]
-                right += takes_right
-                left += not takes_right
-        side, width = 1 - side, 2 * width
+                right, left = right + takes_right, left + 1 - takes_right
+        source, target, side, width = target, source, 1 - side, 2 * width
     return side
 
 
 @step
-def _precedes(entries: Any, leads: Ints, item_of: Codes, one: int, other: int) -> bool:
-    """A lead packs a pattern's length and first items into one number, which settles most comparisons."""
-    if leads[one] != leads[other]:
-        return bool(leads[one] < leads[other])
-    if entries[one].length != entries[other].length:
-        return bool(entries[one].length < entries[other].length)
-    ours, theirs, by_range = ints(entries[one].address), ints(entries[other].address), 0
-    for place in range(entries[one].length):
+def _precedes(address: int, other_address: int, item_of: Codes) -> bool:
+    one, other = _entry_at(address, 0), _entry_at(other_address, 0)
+    if one.value != other.value:
+        return bool(one.value > other.value)
+    if one.lead != other.lead:
+        return bool(one.lead < other.lead)
+    if one.length != other.length:
+        return bool(one.length < other.length)
+    ours, theirs, by_range = ints(one.address), ints(other.address), 0
+    for place in range(one.length):
         if ours[place] != theirs[place]:
             if item_of[ours[place]] != item_of[theirs[place]]:
                 return bool(ours[place] < theirs[place])

@@ -42,7 +42,12 @@ class Pricing:
     def rows_of(self, transactions: Transactions) -> tuple[Rows, list[Refusal]]:
         """A row for each transaction, in the transactions' own codes. A refused one has no lines."""
         self._look_up(transactions.items)
-        stated = transactions.quantities, transactions.prices, transactions.amounts, transactions.probabilities
+        stated = (
+            transactions.quantities,
+            transactions.prices,
+            transactions.amounts,
+            transactions.probabilities,
+        )
         lines = _Lines(transactions.offsets, transactions.codes, *[_NONE if c is None else c for c in stated])
         algorithm = self._settings.algorithm
         utilities = np.empty(0 if algorithm == "uds-fim" else len(lines.codes), np.int64)
@@ -50,7 +55,9 @@ class Pricing:
         for line in _price(lines, self._item_prices, self._excluded, utilities, faults).tolist():
             utilities[line] = self._exact_utility(lines, line)
         wanted = algorithm == "uds-fim", algorithm == "ihuqi"
-        offsets, codes, probabilities, quantities, visits = _merge(lines, self._excluded, utilities, faults, *wanted)
+        offsets, codes, probabilities, quantities, visits = _merge(
+            lines, self._excluded, utilities, faults, *wanted
+        )
         rows = Rows(
             transactions.items,
             offsets,

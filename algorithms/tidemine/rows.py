@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.compiled import kernel
 
 
 class Rows:
@@ -66,21 +67,21 @@ class Rows:
     def used_codes(self) -> Array:
         if 8 * len(self.codes) < len(self.items):
             return np.unique(self.codes)
-        used = np.zeros(len(self.items), np.bool_)
-        used[self.codes] = True
-        return np.flatnonzero(used)
+        return np.flatnonzero(occurring(self.codes, len(self.items)))
 
     def compact(self) -> "Rows":
         """The same rows with only the items that they use, in code point order."""
         used = sorted(self.used_codes().tolist(), key=self.items.__getitem__)
         ranks = np.empty(max(used, default=0) + 1, np.int32)
         ranks[used] = np.arange(len(used))
-        return self.recoded(list(map(self.items.__getitem__, used)), ranks.take(self.codes))
+        return self.recoded(list(map(self.items.__getitem__, used)), recode(self.codes, ranks))
 
     def only_lines(self, kept: Bools) -> "Rows":
         quantities = None if self.quantities is None else self.quantities[kept]
         offsets = offsets_of(kept)[self.offsets]
-        return Rows(self.items, offsets, self.codes[kept], self.values[kept], quantities, *self._row_columns())
+        return Rows(
+            self.items, offsets, self.codes[kept], self.values[kept], quantities, *self._row_columns()
+        )
 
     @staticmethod
     def concat(pieces: Sequence["Rows"]) -> "Rows":
@@ -97,7 +98,9 @@ class Rows:
             lines += len(piece.codes)
         columns = [_joined(pieces, column) for column in _OPTIONAL_COLUMNS]
         codes, values = [piece.codes for piece in pieces], [piece.values for piece in pieces]
-        return Rows(pieces[0].items, np.concatenate(offsets), np.concatenate(codes), np.concatenate(values), *columns)
+        return Rows(
+            pieces[0].items, np.concatenate(offsets), np.concatenate(codes), np.concatenate(values), *columns
+        )
 
     def _row_columns(self) -> tuple[Any, ...]:
         return self.visits, self.times, self.fingerprints
@@ -149,4 +152,21 @@ class Vocabulary:
         used = rows.used_codes()
         codes = np.empty(len(rows.items), np.int32)
         codes[used] = self.codes_of(list(map(rows.items.__getitem__, used.tolist())))
-        return rows.recoded(self.items, codes.take(rows.codes))
+        return rows.recoded(self.items, recode(rows.codes, codes))
+
+
+# NumPy would first widen these codes to 64 bits, which costs more than the work itself.
+@kernel
+def occurring(codes: Codes, size: int) -> Bools:
+    occurs = np.zeros(size, np.bool_)
+    for code in codes:
+        occurs[np.uint32(code)] = True
+    return occurs
+
+
+@kernel
+def recode(codes: Codes, new_codes: Codes) -> Codes:
+    recoded = np.empty_like(codes)
+    for line in range(len(codes)):
+        recoded[line] = new_codes[np.uint32(codes[line])]
+    return recoded

@@ -5,7 +5,6 @@ from rules that passed. Rules are ordered by confidence, then by their pattern, 
 length and items. A grown rule thus always comes after its parent, which lets `max_patterns` prune.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
 from tidemine.result import Result, Rules
 from tidemine.scale import significant
-from tidemine.search.team import Signal
+from tidemine.search.team import Control
 from tidemine.settings import Query
 
 Valuing = Callable[[list[str], Ints, Codes], Floats]
@@ -33,22 +32,28 @@ class _Splits(NamedTuple):
     confidences: Floats
 
     def where(self, chosen: Array | slice) -> "_Splits":
-        return _Splits(self.patterns[chosen], self.moved[chosen], self.marks[chosen], self.confidences[chosen])
+        return _Splits(
+            self.patterns[chosen], self.moved[chosen], self.marks[chosen], self.confidences[chosen]
+        )
 
 
 def add_rules(
-    result: Result, query: Query, value: Valuing, stop: Signal | None = None, sums: Floats | None = None
+    result: Result, query: Query, value: Valuing, control: Control | None = None, sums: Floats | None = None
 ) -> Result:
     """The result with its rules. `sums` are its patterns' values before rounding, if they are at hand."""
-    deadline = time.monotonic() + (query.max_seconds or float("inf"))
+    control = control or Control(max_seconds=query.max_seconds)
     book = _Book(result, value, sums)
     patterns = np.flatnonzero(book.lengths > 1)
-    pending = [_Splits(patterns, np.empty((len(patterns), 0), np.int32), 0 * patterns, np.ones(len(patterns)))]
+    pending = [
+        _Splits(patterns, np.empty((len(patterns), 0), np.int32), 0 * patterns, np.ones(len(patterns)))
+    ]
     found, held, last = [pending[0].where(slice(0))], 0, (query.min_confidence or 0.0, len(result), 0)
     limit = query.max_patterns + 1 if query.max_patterns else None
     while pending:
         splits = pending.pop()
-        splits = splits.where(_can_enter(splits, last) & (book.lengths[splits.patterns] > splits.moved.shape[1] + 1))
+        splits = splits.where(
+            _can_enter(splits, last) & (book.lengths[splits.patterns] > splits.moved.shape[1] + 1)
+        )
         if len(splits.patterns) > 1 and (book.lengths[splits.patterns] ** 2).sum() > _LINES_AT_ONCE:
             half = len(splits.patterns) // 2
             pending += [splits.where(slice(half, None)), splits.where(slice(half))]
@@ -61,7 +66,7 @@ def add_rules(
                 best = _in_order(found, limit)
                 found, held = [best], limit
                 last = best.confidences[-1], best.patterns[-1], np.count_nonzero(best.moved[-1] >= 0)
-            if time.monotonic() > deadline or (stop and stop.is_set()):
+            if control.is_over():
                 break
     cut_by = "max_seconds" if pending else "max_patterns" if limit and held >= limit else None
     rules = book.rules(_in_order(found, query.max_patterns or None))
@@ -77,12 +82,16 @@ def _can_enter(splits: _Splits, last: tuple[float, int, int]) -> Bools:
 def _in_order(parts: list[_Splits], limit: int | None) -> _Splits:
     widest = max(part.moved.shape[1] for part in parts)
     padded = [
-        part._replace(moved=np.pad(part.moved, ((0, 0), (0, widest - part.moved.shape[1])), constant_values=-1))
+        part._replace(
+            moved=np.pad(part.moved, ((0, 0), (0, widest - part.moved.shape[1])), constant_values=-1)
+        )
         for part in parts
     ]
     splits = _Splits(*map(np.concatenate, zip(*padded, strict=True)))
     lengths = np.count_nonzero(splits.moved >= 0, axis=1)
-    return splits.where(np.lexsort((*splits.moved.T[::-1], lengths, splits.patterns, -splits.confidences))[:limit])
+    return splits.where(
+        np.lexsort((*splits.moved.T[::-1], lengths, splits.patterns, -splits.confidences))[:limit]
+    )
 
 
 class _Book:
@@ -91,7 +100,9 @@ class _Book:
     def __init__(self, result: Result, value: Valuing, sums: Floats | None) -> None:
         self._result, self._value = result, value
         self.lengths = np.diff(result.offsets)
-        self._sums = value(result.items, result.offsets, result.codes) if sums is None else sums[: len(result)]
+        self._sums = (
+            value(result.items, result.offsets, result.codes) if sums is None else sums[: len(result)]
+        )
         self._item_marks = np.random.default_rng(0).integers(-(2**63), 2**63, len(result.items))
         self._marks = np.diff(offsets_of(self._item_marks[result.codes])[result.offsets])
         self._known_marks, self._known_sums = self._marks[:0], self._sums[:0]
@@ -104,13 +115,17 @@ class _Book:
         places = np.arange(choices.sum()) + np.repeat(first - offsets_of(choices)[:-1], choices)
         patterns, moved, marks, _ = splits.where(np.repeat(np.arange(len(choices)), choices))
         marks = marks + self._item_marks[self._result.codes[self._result.offsets[patterns] + places]]
-        grown = _Splits(patterns, np.column_stack([moved, places.astype(np.int32)]), marks, self._sums[patterns])
+        grown = _Splits(
+            patterns, np.column_stack([moved, places.astype(np.int32)]), marks, self._sums[patterns]
+        )
         return grown._replace(confidences=significant(grown.confidences / self._side_sums(grown, 0)))
 
     def rules(self, splits: _Splits) -> Rules:
         sums, result = self._sums[splits.patterns], self._result
         lifts = significant(sums / self._side_sums(splits, 0) / self._side_sums(splits, 1) * result.total)
-        return Rules(result.items, *self._sides(splits), result.values[splits.patterns], splits.confidences, lifts)
+        return Rules(
+            result.items, *self._sides(splits), result.values[splits.patterns], splits.confidences, lifts
+        )
 
     def _sides(self, splits: _Splits) -> tuple[Ints, Codes]:
         """Two rows for each split: its antecedent and its consequent."""
@@ -124,7 +139,9 @@ class _Book:
         """Filters and budgets can keep a pattern's subsets out of the result, so some need valuing."""
         marks = splits.marks if side else self._marks[splits.patterns] - splits.marks
         places = np.searchsorted(self._known_marks, marks)
-        unknown = np.flatnonzero(self._known_marks.take(places, mode="clip") != marks) if len(marks) else places
+        unknown = (
+            np.flatnonzero(self._known_marks.take(places, mode="clip") != marks) if len(marks) else places
+        )
         if len(unknown):
             fresh, firsts = np.unique(marks[unknown], return_index=True)
             offsets, codes = self._sides(splits.where(unknown[firsts]))

@@ -1,36 +1,30 @@
 """A window at one moment. It never changes, so any thread can mine it while the stream goes on."""
 
 import math
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tidemine import hui, ihuqi, shau, uds_fim
+from tidemine import ihuqi, uds_fim
 from tidemine import sum as scented
 from tidemine.batch import Batch
 from tidemine.errors import SettingError
 from tidemine.ordering import Finds
-from tidemine.question import Question
+from tidemine.posing import pose
 from tidemine.result import Result
 from tidemine.rules import add_rules
 from tidemine.scale import UNITS, Scale, as_written
-from tidemine.search.problem import Problem
-from tidemine.search.team import Control, Signal, search
+from tidemine.search.rounds import find
+from tidemine.search.team import Control, Signal
 from tidemine.settings import Query, Settings
+from tidemine.slide import Slide
 from tidemine.threads import thread_count
 from tidemine.valuing import value_patterns
-
-_POSE: dict[str, Callable[[Question], Problem]] = {
-    "shau": shau.pose,
-    "uds-fim": uds_fim.pose,
-    "hui": hui.pose,
-    "sum": scented.pose,
-    "ihuqi": ihuqi.pose,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +36,10 @@ class Snapshot:
     newest: int
     rise: int = 0
     """How far `sum` has raised its threshold, in ten-thousandths."""
-    version: tuple[int, int] = field(default=(0, 0))
+    version: tuple[int, int] = (0, 0)
     """Differs from an earlier snapshot's whenever the window has changed."""
+    slide: Slide | None = None
+    """What earlier searches of the same window have left for later ones."""
 
     @cached_property
     def weights(self) -> tuple[float, ...]:
@@ -100,10 +96,6 @@ class Snapshot:
             end_time=end if math.isfinite(end) else None,
         )
 
-    def problem(self, query: Query) -> Problem:
-        weights = self.weights if self.settings.decay < 1 else None
-        return _POSE[self.settings.algorithm](Question.of(self.batches, weights, query))
-
     def mine(
         self,
         query: Query | None = None,
@@ -118,31 +110,47 @@ class Snapshot:
 
         `stop` ends the search as `max_seconds` would, and `progress` is told the share that is done.
         `share=(i, n)` searches one of n parts, whose results `merge_results` makes whole.
+        `slide=False` searches from scratch, whatever earlier searches have left.
         """
         if threads is not None and threads < 1:
             raise SettingError(f"threads must be at least 1, not {threads}")
         query = query or self.settings.query
         control = Control(thread_count(threads), query.max_seconds, stop, progress, share)
-        problem = self.problem(query)
-        finds, finished, _ = search(problem, self.threshold(query), query.limit, control)
-        result = self._result(problem, finds, query, finished)
+        tracker = self.slide if slide and self.slide and share == (0, 1) and Slide.suits(self) else None
+        found = tracker and tracker.answer(self, query, control)
+        if found:
+            result, finds = self._result(query, found.items, self.scale, found.finds), found.finds
+        else:
+            started = time.monotonic()
+            result, finds = self._from_scratch(query, control)
+            if tracker:
+                tracker.note(self, query, result.cut_to(query), time.monotonic() - started)
+        result = result.cut_to(query)
         if query.min_confidence is None:
             return result
-        return add_rules(result, query, lambda *patterns: value_patterns(self, *patterns)[0], stop, finds.sums)
-
-    def _result(self, problem: Problem, finds: Finds, query: Query, finished: bool) -> Result:
-        patterns: dict[str, Any] = {"codes": finds.codes}
-        if problem.quantity_of is not None:
-            patterns["codes"] = problem.item_of[finds.codes // problem.spans]
-            patterns["quantities"] = ihuqi.ranges_of(problem, finds.codes)
-        result = replace(
-            self.blank_result(),
-            items=problem.items,
-            offsets=finds.offsets,
-            values=problem.scale.values(finds.sums, finds.lengths),
-            counts=finds.counts,
-            threshold=problem.scale.reported(self.threshold(query)),
-            cut_by=None if finished else "max_seconds",
-            **patterns,
+        return add_rules(
+            result, query, lambda *patterns: value_patterns(self, *patterns)[0], control, finds.sums
         )
-        return result.cut_to(query)
+
+    def _from_scratch(self, query: Query, control: Control) -> tuple[Result, Finds]:
+        problem = pose(self.settings, self.batches, self.newest, query)
+        finds, finished = find(problem, self.threshold(query), query.limit, control)
+        result = self._result(query, problem.items, problem.scale, finds)
+        if problem.quantity_of is not None:
+            codes, quantities = ihuqi.spelled_out(problem, finds.codes)
+            result = replace(result, codes=codes, quantities=quantities)
+        return result if finished else replace(result, cut_by="max_seconds"), finds
+
+    def _result(self, query: Query, items: list[str], scale: Scale, finds: Finds) -> Result:
+        return replace(
+            self.blank_result(),
+            items=items,
+            offsets=finds.offsets,
+            codes=finds.codes,
+            values=scale.values(finds.sums, finds.lengths),
+            counts=finds.counts,
+            threshold=scale.reported(self.threshold(query)),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshot, (self.settings, self.key, self.batches, self.newest, self.rise, self.version)

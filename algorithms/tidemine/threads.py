@@ -18,15 +18,6 @@ def thread_count(threads: int | None) -> int:
     return threads or usable_cores()
 
 
-def side_by_side(work: Callable[[_Task], _Outcome], tasks: Sequence[_Task]) -> list[_Outcome]:
-    """Run each task on a thread of its own, the first on the caller's."""
-    if len(tasks) <= 1:
-        return list(map(work, tasks))
-    with ThreadPoolExecutor(len(tasks) - 1) as pool:
-        others = pool.map(work, tasks[1:])
-        return [work(tasks[0]), *others]
-
-
 def in_threads(
     work: Callable[[_Task], _Outcome], tasks: Sequence[_Task], threads: int | None
 ) -> Iterator[_Outcome]:

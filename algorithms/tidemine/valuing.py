@@ -4,14 +4,16 @@ Rows are taken a block at a time. Each item gets a bit for each row of the block
 a pattern are the AND of a few words, and a bit's rank among its item's bits finds the line's value.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array, Codes, Floats, Ints
+from tidemine.arrays import Array, Bools, Codes, Floats, Ints
+from tidemine.batch import Batch
 from tidemine.compiled import kernel
-from tidemine.rows import Rows
+from tidemine.rows import Rows, occurring, recode
 from tidemine.search.lanes import count_bits, lowest_bit
 
 if TYPE_CHECKING:
@@ -21,47 +23,79 @@ _WORDS = 16
 _BLOCK = 64 * _WORDS
 
 
-def value_patterns(snapshot: "Snapshot", items: list[str], offsets: Ints, codes: Codes) -> tuple[Floats, Ints]:
+class _Lines(NamedTuple):
+    offsets: Ints
+    codes: Codes
+    values: Array
+    weights: Floats
+    slots: Codes
+    """For each code, its place among the patterns' items, or -1."""
+    leads: Bools
+    """For each code, whether a row that has it is worth a look."""
+
+
+def value_patterns(
+    snapshot: "Snapshot", items: list[str], offsets: Ints, codes: Codes
+) -> tuple[Floats, Ints]:
     """Each pattern's weighted utility in ten-thousandths, or its expected support, and its count."""
-    weighted = zip(snapshot.batches, snapshot.weights, strict=True)
-    pieces = [(piece, weight) for batch, weight in weighted for piece in batch.pieces]
-    return Valuer(items, offsets, codes).over(pieces)
+    return Valuer(items, offsets, codes).over(snapshot.batches, snapshot.newest, snapshot.settings.decay)
 
 
 class Valuer:
     """Patterns, ready to be valued over any rows."""
 
-    def __init__(self, items: list[str], offsets: Ints, codes: Codes) -> None:
-        used = np.zeros(len(items), np.bool_)
-        used[codes] = True
-        self._offsets, self._slots = offsets, (np.cumsum(used, dtype=np.int32) - 1).take(codes)
+    def __init__(self, items: list[str], offsets: Ints, codes: Codes, rarity: Array | None = None) -> None:
+        """With a `rarity` for each item, rows that lack every pattern's rarest item are passed over."""
+        used = occurring(codes, len(items))
+        self._offsets, self._slots = offsets, recode(codes, np.cumsum(used, dtype=np.int32) - 1)
         self._slot_of = {items[code]: slot for slot, code in enumerate(np.flatnonzero(used).tolist())}
+        self._is_lead = np.full(len(self._slot_of) + 1, rarity is None)
+        if rarity is not None and len(codes):
+            ranked = rarity[codes] << 32 | self._slots
+            self._is_lead[np.maximum.reduceat(ranked, offsets[:-1]) & 0xFFFFFFFF] = True
+        self._is_lead[-1] = False
         self._items: list[str] = []
-        self._slots_by_code = np.empty(0, np.int32)
+        self._slots_by_code, self._leads_by_code = np.empty(0, np.int32), np.empty(0, np.bool_)
 
-    def over(self, pieces: Sequence[tuple[Rows, float]]) -> tuple[Floats, Ints]:
-        """The sums and counts over rows with their weights."""
+    def over(self, batches: Sequence[Batch], newest: int, decay: float) -> tuple[Floats, Ints]:
+        """The patterns' sums and counts over these batches."""
         sums, counts = np.zeros(len(self._offsets) - 1), np.zeros(len(self._offsets) - 1, np.int64)
-        if pieces and len(sums):
-            rows = Rows.concat([rows for rows, _ in pieces])
-            weights = np.repeat([float(weight) for _, weight in pieces], [len(rows) for rows, _ in pieces])
-            lines = rows.offsets, rows.codes, rows.values, weights, self._slots_of(rows.items)
+        if not len(sums):
+            return sums, counts
+        # A block costs a step for each pattern even when half empty, so many patterns want full blocks.
+        for rows, weights in _runs(batches, newest, decay, min(max(len(sums), 64), _BLOCK // 2)):
+            self._look_up(rows.items)
+            lines = _Lines(
+                rows.offsets, rows.codes, rows.values, weights, self._slots_by_code, self._leads_by_code
+            )
             multiplies = rows.values.dtype.kind == "f"
             _add_up(lines, len(self._slot_of), self._offsets, self._slots, multiplies, sums, counts)
         return sums, counts
 
-    def _slots_of(self, items: list[str]) -> Codes:
+    def _look_up(self, items: list[str]) -> None:
         """A window's pieces share one list of items, which only grows, so only new names are looked up."""
-        if items is not self._items:
-            self._items, self._slots_by_code = items, np.empty(0, np.int32)
-        fresh = [self._slot_of.get(item, -1) for item in items[len(self._slots_by_code) :]]
-        self._slots_by_code = np.concatenate([self._slots_by_code, np.array(fresh, np.int32)])
-        return self._slots_by_code
+        known = self._slots_by_code if items is self._items else self._slots_by_code[:0]
+        if len(known) < len(items):
+            fresh = np.array(list(map(self._slot_of.get, items[len(known) :], repeat(-1))), np.int32)
+            self._items, self._slots_by_code = items, np.concatenate([known, fresh])
+            self._leads_by_code = self._is_lead[self._slots_by_code]
+
+
+def _runs(batches: Sequence[Batch], newest: int, decay: float, fewest: int) -> Iterator[tuple[Rows, Floats]]:
+    """Rows with their weights. Batches of under `fewest` rows are joined."""
+    start = size = 0
+    for stop, batch in enumerate(batches, 1):
+        size += len(batch)
+        if size >= fewest or stop == len(batches):
+            run = batches[start:stop]
+            weights = np.repeat([decay ** (newest - batch.number) for batch in run], list(map(len, run)))
+            yield Rows.concat([piece for batch in run for piece in batch.pieces]), weights
+            start, size = stop, 0
 
 
 @kernel
 def _add_up(
-    lines: tuple[Ints, Codes, Array, Floats, Codes],
+    lines: _Lines,
     width: int,
     offsets: Ints,
     slots: Codes,
@@ -69,11 +103,11 @@ def _add_up(
     sums: Floats,
     counts: Ints,
 ) -> None:
-    weights = lines[3]
+    chosen = _rows_with_leads(lines)
     bits, ranks = np.empty((width, _WORDS), np.int64), np.empty((width, _WORDS), np.int32)
     held = np.empty(_WORDS, np.int64)
-    for first in range(0, len(weights), _BLOCK):
-        values = _index_block(lines, first, min(first + _BLOCK, len(weights)), bits, ranks)
+    for first in range(0, len(chosen), _BLOCK):
+        values = _index_block(lines, chosen[first : first + _BLOCK], bits, ranks)
         for pattern in range(len(sums)):
             start, stop = offsets[pattern], offsets[pattern + 1]
             for word in range(_WORDS):
@@ -93,26 +127,40 @@ def _add_up(
                 while rows:
                     earlier, value = (rows & -rows) - 1, 1.0 if multiplies else 0.0
                     for place in range(start, stop):
-                        line = values[ranks[slots[place], word] + count_bits(bits[slots[place], word] & earlier)]
+                        line = values[
+                            ranks[slots[place], word] + count_bits(bits[slots[place], word] & earlier)
+                        ]
                         value = value * line if multiplies else value + line
-                    sums[pattern] += value * weights[first + 64 * word + lowest_bit(rows)]
+                    sums[pattern] += value * lines.weights[chosen[first + 64 * word + lowest_bit(rows)]]
                     rows &= rows - 1
 
 
 @kernel
-def _index_block(lines: tuple[Ints, Codes, Array, Floats, Codes], first: int, stop: int, bits: Ints, ranks: Codes) -> Floats:
+def _rows_with_leads(lines: _Lines) -> Ints:
+    chosen, size, row = np.empty(len(lines.weights), np.int64), 0, -1
+    stop = 0
+    for line, code in enumerate(lines.codes):
+        if lines.leads[np.uint32(code)] and line >= stop:
+            while stop <= line:
+                row += 1
+                stop = lines.offsets[row + 1]
+            chosen[size] = row
+            size += 1
+    return chosen[:size]
+
+
+@kernel
+def _index_block(lines: _Lines, rows: Ints, bits: Ints, ranks: Codes) -> Floats:
     """Set the block's bits, and the rank of each word's first. Returns the values in the bits' order."""
-    offsets, codes, values, _, slot_of = lines
     bits[:] = 0
-    kept = np.empty((offsets[stop] - offsets[first] + 1, 2), np.int64)
-    size = 0
-    for row in range(first, stop):
-        for line in range(offsets[row], offsets[row + 1]):
-            kept[size, 0], kept[size, 1] = row - first, line
-            size += slot_of[codes[line]] >= 0
+    kept, size = np.empty((lines.offsets[rows[-1] + 1] - lines.offsets[rows[0]] + 1, 3), np.int32), 0
+    for place, row in enumerate(rows):
+        for line in range(lines.offsets[row], lines.offsets[row + 1]):
+            slot = lines.slots[np.uint32(lines.codes[line])]
+            kept[size, 0], kept[size, 1], kept[size, 2] = place, slot, line
+            size += slot >= 0
     for index in range(size):
-        row, slot = kept[index, 0], slot_of[codes[kept[index, 1]]]
-        bits[slot, row >> 6] |= 1 << (row & 63)
+        bits[kept[index, 1], kept[index, 0] >> 6] |= 1 << (kept[index, 0] & 63)
     rank = 0
     for slot in range(len(bits)):
         for word in range(_WORDS):
@@ -120,7 +168,6 @@ def _index_block(lines: tuple[Ints, Codes, Array, Floats, Codes], first: int, st
             rank += count_bits(bits[slot, word])
     ordered = np.empty(size)
     for index in range(size):
-        row, line = kept[index, 0], kept[index, 1]
-        slot, earlier = slot_of[codes[line]], (1 << (row & 63)) - 1
-        ordered[ranks[slot, row >> 6] + count_bits(bits[slot, row >> 6] & earlier)] = values[line]
+        slot, word, earlier = kept[index, 1], kept[index, 0] >> 6, (1 << (kept[index, 0] & 63)) - 1
+        ordered[ranks[slot, word] + count_bits(bits[slot, word] & earlier)] = lines.values[kept[index, 2]]
     return ordered

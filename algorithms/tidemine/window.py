@@ -5,6 +5,7 @@ from itertools import count
 from tidemine.batch import Batch
 from tidemine.rows import Rows, Vocabulary
 from tidemine.settings import Settings
+from tidemine.slide import Slide
 from tidemine.snapshot import Snapshot
 from tidemine.sum import ItemTotals, rises
 
@@ -15,7 +16,18 @@ NO_BATCH = -(1 << 62)
 class Window:
     """Batches numbered above `newest` are ahead of the clock. They wait, unseen, until it gets there."""
 
-    __slots__ = ("_span", "_started", "_totals", "batches", "nbytes", "newest", "rise", "transactions", "version")
+    __slots__ = (
+        "_slide",
+        "_span",
+        "_started",
+        "_totals",
+        "batches",
+        "nbytes",
+        "newest",
+        "rise",
+        "transactions",
+        "version",
+    )
 
     def __init__(self, settings: Settings, newest: int = NO_BATCH, rise: int = 0) -> None:
         self.batches: dict[int, Batch] = {}
@@ -24,6 +36,7 @@ class Window:
         self.rise = rise
         self.transactions = self.nbytes = self.version = 0
         self._span = settings.span
+        self._slide = Slide()
         self._started = NO_BATCH
         self._totals = ItemTotals() if rises(settings) else None
 
@@ -62,7 +75,7 @@ class Window:
         batches = tuple(batch for number, batch in self.batches.items() if number <= self.newest)
         # With decay, a new batch changes the weights even if it is empty.
         version = (self.version, self.newest if settings.decay < 1 else 0) if batches else (0, 0)
-        return Snapshot(settings, key, batches, self.newest, self.rise, version)
+        return Snapshot(settings, key, batches, self.newest, self.rise, version, self._slide)
 
     def recode(self, vocabulary: Vocabulary) -> None:
         for number, batch in self.batches.items():

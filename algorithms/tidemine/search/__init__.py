@@ -1,1 +1,1 @@
-"""The compiled search that every algorithm uses. `walk` is its heart, and `team` its way in."""
+"""The compiled search that every algorithm uses. `walk` is its heart, and `rounds` its way in."""

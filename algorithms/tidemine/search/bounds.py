@@ -52,7 +52,7 @@ def loses_ties(search: Any, frame: Any, pattern: int, length: int, later: int, b
     """Would every extension that ties with the last pattern come after it in the order?"""
     shortest = max(length + 1, search.min_length)
     _, hope, peak, _ = bounds
-    if search.limited and not search.averages and peak > 0:
+    if not search.averages and peak > 0:
         shortest = max(shortest, length + int(np.ceil(min((search.floor - hope) / peak, 1e9) - 1e-6)))
     if shortest != search.last_length:
         return bool(shortest > search.last_length)

@@ -5,7 +5,7 @@ from typing import Any
 from tidemine.compiled import step
 from tidemine.search.bounds import bar_for, can_pass
 from tidemine.search.memory import ints, longs, reals, take
-from tidemine.search.records import COLUMN, column_at, tally_at
+from tidemine.search.records import COLUMN, column_at, sortable_at, tally_at
 
 _COLUMN_BYTES = COLUMN.itemsize
 
@@ -49,6 +49,16 @@ def excess_of(search: Any, gain: float, bar: float) -> float:
 
 
 @step
+def order_of(search: Any, tally: Any, bar: float) -> float:
+    """Unlikely columns go first: their projections are small, and the others' lose them."""
+    if search.averages:
+        # Columns above the bar go before all others, which then can only lower the average.
+        return float(-1 / tally.count if tally.gain > bar else tally.hope)
+    # Within one basket all reach is equal. With the small items last, patterns that lack them share a path.
+    return float(tally.reach - 1e-9 * tally.sum)
+
+
+@step
 def choose_columns(search: Any, parent: Any, frame: Any, length: int, touched: int) -> int:
     """Report the patterns of `length` items, and move the columns worth keeping to the front."""
     indexes, bar = ints(search.touched), bar_for(search, length)
@@ -68,9 +78,7 @@ def choose_columns(search: Any, parent: Any, frame: Any, length: int, touched: i
         others = excess - excess_of(search, tally.gain, bar) * (1 - 1e-12) if search.limited else 0.0
         if can_pass(search, (tally.reach, tally.hope, min(tally.peak, largest_gain), others), length, 0, bar):
             report(search, frame, length, column_at(parent.columns, index).code, tally.sum, tally.count, bar)
-            # Unlikely columns go first: their projections are small, and the others' lose them. For an
-            # average, columns above the bar go before all others, which then can only lower it.
-            tally.order = -1 / tally.reach if search.averages and tally.gain > bar else tally.reach
+            tally.order = order_of(search, tally, bar)
             indexes[place], indexes[kept] = indexes[kept], index
             kept += 1
     return kept
@@ -78,44 +86,62 @@ def choose_columns(search: Any, parent: Any, frame: Any, length: int, touched: i
 
 @step
 def arrange_columns(search: Any, parent: Any, frame: Any, length: int, kept: int) -> None:
-    """Give the frame its columns, in order."""
+    """Give the frame its columns, in order. Ties go by name, so the patterns that win ties come first."""
     indexes = ints(search.touched)
-    if length <= search.required_count:
-        for place in range(kept):
-            if is_required(search, column_at(parent.columns, indexes[place]).code, length):
-                tally_at(search.tallies, indexes[place]).order = -1e300
-    _sort(search, parent, kept)
-    frame.width = kept
-    frame.columns = take(frame, (kept + 1) * _COLUMN_BYTES)
-    excess = 0.0
+    frame.width, frame.columns = kept, take(frame, (kept + 1) * _COLUMN_BYTES)
+    for place in range(kept):
+        entry, code = sortable_at(frame.free, place), column_at(parent.columns, indexes[place]).code
+        entry.key, entry.tie, entry.index = (
+            tally_at(search.tallies, indexes[place]).order,
+            code,
+            indexes[place],
+        )
+        if length <= search.required_count and is_required(search, code, length):
+            entry.key = -1e300
+    _sort(frame.free, kept)
+    excess = largest_gain = 0.0
     for place in range(kept - 1, -1, -1):
-        tally, source = tally_at(search.tallies, indexes[place]), column_at(parent.columns, indexes[place])
+        indexes[place] = index = sortable_at(frame.free, place).index
+        tally, source = tally_at(search.tallies, index), column_at(parent.columns, index)
         column = column_at(frame.columns, place)
-        column.code, column.bit, column.address = source.code, source.bit, source.address
-        column.reach, column.hope, column.peak, column.excess = tally.reach, tally.hope, tally.peak, excess
-        excess += excess_of(search, tally.gain, search.floor)
+        column.code, column.bit, column.address, column.turn = source.code, source.bit, source.address, place
+        column.reach, column.hope, column.excess = tally.reach, tally.hope, excess
+        column.peak = min(tally.peak, largest_gain)
+        excess, largest_gain = (
+            excess + excess_of(search, tally.gain, search.floor),
+            max(largest_gain, tally.gain),
+        )
         tally.slot = place + 1
 
 
 @step
-def _sort(search: Any, parent: Any, kept: int) -> None:
-    """Shell sort by order, then by code, so that ties are met in the order in which they win."""
-    indexes = ints(search.touched)
+def best_first(search: Any, frame: Any, children: int) -> None:
+    """While the bar rises, search the most promising children first, so that it rises early."""
+    for place in range(children):
+        entry, column = sortable_at(frame.free, place), column_at(frame.columns, place)
+        entry.key, entry.tie, entry.index = -column.hope if search.averages else -column.reach, place, place
+    _sort(frame.free, children)
+    for place in range(children):
+        column_at(frame.columns, place).turn = sortable_at(frame.free, place).index
+
+
+@step
+def _sort(entries: int, size: int) -> None:
+    """Shell sort, which is insertion sort on the few columns that most frames have."""
     gap = 1
-    while gap * 9 < kept:
+    while gap * 9 < size:
         gap = gap * 3 + 1
     while gap:
-        for start in range(gap, kept):
-            index, place = indexes[start], start
-            order, code = tally_at(search.tallies, index).order, column_at(parent.columns, index).code
+        for start in range(gap, size):
+            entry, place = sortable_at(entries, start), start
+            key, tie, index = entry.key, entry.tie, entry.index
             while place >= gap:
-                other = indexes[place - gap]
-                before = tally_at(search.tallies, other).order
-                if before < order or (before == order and column_at(parent.columns, other).code < code):
+                before = sortable_at(entries, place - gap)
+                if before.key < key or (before.key == key and before.tie < tie):
                     break
-                indexes[place] = other
-                place -= gap
-            indexes[place] = index
+                entry.key, entry.tie, entry.index = before.key, before.tie, before.index
+                entry, place = before, place - gap
+            entry.key, entry.tie, entry.index = key, tie, index
         gap //= 3
 
 

@@ -11,6 +11,8 @@ from tidemine.search.lanes import LANES, load, negative, positive, store, total,
 from tidemine.search.memory import ints, take
 from tidemine.search.records import DENSE, column_at, tally_at
 
+_OPEN = 1e100
+
 
 @step
 def narrow(search: Any, parent: Any, frame: Any, index: int) -> None:
@@ -31,8 +33,8 @@ def narrow(search: Any, parent: Any, frame: Any, index: int) -> None:
 @step
 def tally_table(search: Any, parent: Any, frame: Any, later: int) -> int:
     """Add up the parent's columns from `later` on, as `tally_tails` does."""
-    wholes = frame.free
-    if not search.multiplies:
+    wholes, adds = frame.free, not search.multiplies and not search.averages
+    if adds:
         for row in range(0, frame.rows, LANES):
             whole = load(frame.bases, row)
             for index in range(later, parent.width):
@@ -43,10 +45,10 @@ def tally_table(search: Any, parent: Any, frame: Any, later: int) -> int:
         column, tally = column_at(parent.columns, index), tally_at(search.tallies, index)
         if search.multiplies:
             _tally_support(frame, column, tally, search.certain)
-        else:
+        if search.limited:
+            _tally_gains(frame, column, tally)
+        if adds:
             _tally_utility(frame, column, tally, wholes)
-            if search.limited:
-                _tally_limits(frame, column, tally)
     search.effort += (parent.width - later) * (frame.rows // LANES + 4)
     return int(parent.width - later)
 
@@ -76,21 +78,24 @@ def _tally_utility(frame: Any, column: Any, tally: Any, wholes: int) -> None:
 
 
 @step
-def _tally_limits(frame: Any, column: Any, tally: Any) -> None:
+def _tally_gains(frame: Any, column: Any, tally: Any) -> None:
+    """The columns' gains bound an average well enough here, so the rows' own bounds are left open."""
     masks, bits = frame.masks, frame.held | column.bit
-    hope = gain = zeros()
+    sums = counts = hope = gain = zeros()
     for row in range(0, frame.rows, LANES):
         value = load(column.address, row)
-        hope += where_held(masks, row, bits, positive(load(frame.bases, row) + value))
+        longer = where_held(masks, row, bits, load(frame.bases, row) + value)
+        sums, hope = sums + longer, hope + positive(longer)
+        counts += where_held(masks, row, bits, load(frame.counts, row))
         gain += where_held(masks, row, bits, positive(value))
-    tally.hope, tally.gain, tally.peak = total(hope), total(gain), 1e300
+    tally.count, tally.sum, tally.hope, tally.gain = total(counts), total(sums), total(hope), total(gain)
+    tally.reach = tally.peak = _OPEN
 
 
 @step
-def bound_table(search: Any, frame: Any) -> None:
+def bound_table(frame: Any) -> None:
     """Tighten each column's bounds to the columns after it."""
     wholes, sofar, masks, rows = frame.free, frame.bases, frame.masks, frame.rows
-    peak = 0.0
     for index in range(frame.width - 1, -1, -1):
         column = column_at(frame.columns, index)
         bits, values, reach = frame.held | column.bit, column.address, zeros()
@@ -98,5 +103,4 @@ def bound_table(search: Any, frame: Any) -> None:
             whole, value = load(sofar, row), load(values, row)
             reach += where_held(masks, row, bits, positive(whole + value))
             store(wholes, row, whole + positive(value))
-        column.reach, column.peak, sofar = total(reach), min(column.peak, peak), wholes
-        peak = max(peak, tally_at(search.tallies, ints(search.touched)[index]).gain)
+        column.reach, sofar = total(reach), wholes

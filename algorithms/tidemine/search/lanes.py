@@ -17,8 +17,13 @@ LANES = 8
 _REALS = ir.VectorType(ir.DoubleType(), LANES)
 _MASKS = ir.VectorType(ir.IntType(64), LANES)
 _ZEROS = ir.Constant(_REALS, [0.0] * LANES)
-_LANES = type("Lanes", (types.Type,), {"__module__": __name__})("Lanes")
-Lanes = type(_LANES)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = Lanes("Lanes")
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
 
 
@@ -98,6 +103,14 @@ def count_bits(builder: Any, word: Any) -> Any:
 @_instruction(types.int64(types.int64))
 def lowest_bit(builder: Any, word: Any) -> Any:
     return builder.cttz(word, ir.IntType(1)(0))
+
+
+@_instruction(types.void(types.int64))
+def prefetch(builder: Any, address: Any) -> None:
+    """Start fetching what a later step will read. Any address is safe."""
+    word = ir.IntType(32)
+    pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, word(0), word(3), word(1))
 
 
 def _define(operation: Any, name: str) -> None:

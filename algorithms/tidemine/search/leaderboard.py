@@ -2,7 +2,7 @@
 
 import threading
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,25 +13,38 @@ from tidemine.search.narrowest import Narrowest
 from tidemine.search.problem import Problem
 from tidemine.search.records import BAR
 
-_NO_LIMIT = 1 << 62
+NO_LIMIT = 1 << 62
+
+
+class Guess(NamedTuple):
+    """A bar to start from, above the threshold. It may turn out too high."""
+
+    value: Fraction
+    length: int = NO_LIMIT
+    """Patterns of just that value pass up to this length."""
 
 
 class Leaderboard:
     """Keeps the first `limit` patterns, in order, of those that reach the threshold."""
 
-    def __init__(self, problem: Problem, threshold: Fraction, limit: int | None) -> None:
-        self._problem, self._threshold, self._limit = problem, threshold, limit or _NO_LIMIT
+    def __init__(self, problem: Problem, threshold: Fraction, limit: int, guess: Guess | None = None) -> None:
+        self.problem, self._limit = problem, limit
+        self._least, length = guess or Guess(threshold)
         self._narrowest = Narrowest(problem, threshold) if problem.narrowest and problem.spans > 1 else None
         self._lock = threading.Lock()
         self._finds: list[Finds] = []
-        self._held = 0
-        self._cut_at = self._limit
+        self._held, self._cut_at = 0, limit
         self._searches: list[Any] = []
         self._bars: list[Array] = []
-        floor = max(problem.scale.floor(threshold), problem.least_sum)
-        self._set_bar(floor, floor, np.empty(0, np.int32))
+        self._rises = guess is not None or not threshold
+        last_of_all = len(problem.item_of) * problem.spans - 1
+        self._set_bar(self._least, np.full(length if length < problem.longest else 0, last_of_all, np.int32))
         # Each cut costs as much as the patterns kept, so it waits for a share of that many new ones.
-        self.quota = max(self._limit // 4, 32)
+        self.quota = max(limit // 4, 32)
+
+    @property
+    def is_full(self) -> bool:
+        return self._held >= self._limit
 
     def subscribe(self, search: Any) -> None:
         with self._lock:
@@ -39,29 +52,28 @@ class Leaderboard:
             search["bar"] = address_of(self._bars[-1])
 
     def add(self, finds: Finds) -> None:
-        if self._threshold and (self._problem.scale.averages or not self._problem.scale.exact):
-            finds = finds.where(self._problem.scale.reaches(finds.sums, finds.lengths, self._threshold))
+        scale = self.problem.scale
+        if self._least and (scale.averages or not scale.exact):
+            finds = finds.where(scale.reaches(finds.sums, finds.lengths, self._least))
         if self._narrowest:
             finds = finds.where(self._narrowest.among(finds))
         with self._lock:
             self._finds.append(finds)
             self._held += len(finds.sums)
             if self._held >= self._cut_at:
-                self._raise_bar(self.best())
+                best = self.best()
+                self._finds, self._held, self._cut_at = [best], self._limit, self._limit + self.quota
+                last, self._rises = best.codes[best.offsets[-2] :].copy(), True
+                self._set_bar(scale.value(best.sums[-1], len(last)), last)
 
     def best(self, threads: int = 1) -> Finds:
-        problem = self._problem
+        problem = self.problem
         return in_order(self._finds, problem.scale, self._limit, problem.item_of, problem.spans, threads)
 
-    def _raise_bar(self, best: Finds) -> None:
-        self._finds, self._held, self._cut_at = [best], self._limit, self._limit + self.quota
-        last, scale = best.codes[best.offsets[-2] :].copy(), self._problem.scale
-        value = scale.value(best.sums[-1], len(last))
-        floor = max(scale.floor(value), self._problem.least_sum)
-        self._set_bar(floor, scale.ceiling(value, self._problem.longest), last)
-
-    def _set_bar(self, floor: float, ceiling: float, last: Array) -> None:
-        bar = np.array([(address_of(last), len(last) or _NO_LIMIT, floor, ceiling)], BAR)
+    def _set_bar(self, value: Fraction, last: Array) -> None:
+        floor = max(self.problem.scale.floor(value), self.problem.least_sum)
+        ceiling = max(floor, self.problem.scale.ceiling(value, self.problem.longest)) if len(last) else floor
+        bar = np.array([(address_of(last), len(last) or NO_LIMIT, self._rises, floor, ceiling)], BAR)
         self._bars += [last, bar]  # Another thread may still be reading an earlier one.
         for search in self._searches:
             search["bar"] = address_of(bar)

@@ -20,6 +20,11 @@ def address_of(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
+def aligned(block: Array) -> int:
+    """The first address in the block that starts a cache line."""
+    return (address_of(block) + ALIGNMENT - 1) & -ALIGNMENT
+
+
 def view_as(dtype: Any) -> Any:
     """A compiled function that takes an address and gives values of `dtype` to index."""
     pointer = types.CPointer(from_dtype(np.dtype(dtype)))

@@ -26,12 +26,19 @@ class Narrowest:
         self._least = max(problem.scale.least_passing(threshold), problem.least_sum)
 
     def among(self, finds: Finds) -> Bools:
-        return _are_narrowest(finds.offsets, finds.codes, self._spans, self._by_column, self._least, self._min_count)
+        return _are_narrowest(
+            finds.offsets, finds.codes, self._spans, self._by_column, self._least, self._min_count
+        )
 
 
 @kernel
 def _are_narrowest(
-    offsets: Ints, codes: Codes, spans: int, by_column: tuple[Ints, Ints, Floats], least: float, min_count: int
+    offsets: Ints,
+    codes: Codes,
+    spans: int,
+    by_column: tuple[Ints, Ints, Floats],
+    least: float,
+    min_count: int,
 ) -> Bools:
     narrowest = np.ones(len(offsets) - 1, np.bool_)
     for pattern in range(len(narrowest)):

@@ -8,7 +8,7 @@ from typing import Any
 
 from tidemine.compiled import step
 from tidemine.search.bounds import bar_for, can_pass
-from tidemine.search.columns import report
+from tidemine.search.columns import order_of, report
 from tidemine.search.memory import ints, longs
 from tidemine.search.records import column_at, tally_at
 from tidemine.search.sparse import Tails, end_words
@@ -56,7 +56,7 @@ def choose_ranges(search: Any, parent: Any, frame: Any, tails: Tails, length: in
     for place in range(touched):
         index = indexes[place]
         if tally_at(search.tallies, index).slot:
-            tally_at(search.tallies, index).order = _item_reach(search, parent, index)
+            tally_at(search.tallies, index).order = _item_order(search, parent, index)
             indexes[place], indexes[kept] = indexes[kept], index
             kept += 1
     return kept
@@ -89,14 +89,14 @@ def _stays_tight(search: Any, ends: int, first: int, last: int, length: int) -> 
 
 
 @step
-def _item_reach(search: Any, parent: Any, index: int) -> float:
+def _item_order(search: Any, parent: Any, index: int) -> float:
     """One order for all the columns of an item keeps them side by side."""
     item_of = ints(search.item_of)
     item = item_of[column_at(parent.columns, index).code]
     while index and item_of[column_at(parent.columns, index - 1).code] == item:
         index -= 1
-    reach = 0.0
+    order = 0.0
     while index < parent.width and item_of[column_at(parent.columns, index).code] == item:
-        reach += tally_at(search.tallies, index).reach
+        order += order_of(search, tally_at(search.tallies, index), 0.0)
         index += 1
-    return reach
+    return order

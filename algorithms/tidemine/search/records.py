@@ -21,26 +21,21 @@ def _record(wholes: str, reals: str = "") -> np.dtype[Any]:
     return np.dtype(fields, align=True)
 
 
-TALLY = _record(
-    wholes="""
-        count slot
-    """,
-    reals="""
-        sum reach hope peak gain order
-    """,
-)
+TALLY = _record(wholes="count slot", reals="sum reach hope peak gain order")
 """What the rows that hold both the pattern and one column add up to.
 
 `count` and `sum` belong to the longer pattern; `bounds` explains `reach`, `hope`, `peak` and `gain`.
 `order` sorts the columns that are kept, and `slot` is a kept column's new place plus 1.
 """
 
-COLUMN = _record(wholes="code bit address", reals="reach hope peak gain excess")
+COLUMN = _record(wholes="code bit address turn", reals="reach hope peak gain excess")
 """A column of a frame, with the bounds on the patterns that start with it.
 
 In a dense frame `bit` marks it in the masks and `address` has its values. In a sparse one `address`
-is where its occurrences start.
+is where its occurrences start. The nth column's `turn` says which column is the nth to be searched.
 """
+
+SORTABLE = np.dtype([("key", "f8"), ("tie", "i4"), ("index", "i4")])
 
 FRAME = _record(
     """
@@ -56,7 +51,7 @@ Sparse: `starts` cuts the lines into rows, and `occurrences` has (row, line) pai
 Dense: a row holds the pattern if its mask has the bits `held`, and stands for `counts` transactions.
 """
 
-BAR = _record(wholes="pattern length", reals="floor ceiling")
+BAR = _record(wholes="pattern length rises", reals="floor ceiling")
 """Values below `floor` are out. Those below `ceiling` at best tie with `pattern`, the last that is in.
 
 A bar never changes, so raising it for every thread is one write of an address.
@@ -66,8 +61,8 @@ SEARCH = _record(
     wholes="""
         averages multiplies certain limited  min_count min_length max_length
         required required_count  item_of quantity_of qrc spans
-        bar last_pattern last_length t0 t1 t2 t3 t4 t5 t6 nodes
-        frames depth effort pause_at wanted_space  tallies touched
+        bar last_pattern last_length rises t0 t1 t2 t3 t4 t5 t6 nodes
+        frames depth effort pause_at wanted_space  tallies touched seen
         found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
     """,
     reals="floor ceiling",
@@ -79,6 +74,7 @@ SEARCH = _record(
 """
 
 bar_at = record_at(BAR)
+sortable_at = record_at(SORTABLE)
 tally_at = record_at(TALLY)
 column_at = record_at(COLUMN)
 frame_at = record_at(FRAME)

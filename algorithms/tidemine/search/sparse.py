@@ -7,8 +7,11 @@ nothing until some columns have shown that they are worth it.
 from typing import Any, NamedTuple
 
 from tidemine.compiled import step
+from tidemine.search.lanes import lowest_bit, prefetch
 from tidemine.search.memory import ints, longs, reals, take
 from tidemine.search.records import INPUT, SPARSE, column_at, tally_at
+
+_AHEAD = 8
 
 
 class Tails(NamedTuple):
@@ -45,6 +48,8 @@ def select_tails(search: Any, parent: Any, frame: Any, first: int, last: int, le
     occurrences = ints(parent.occurrences + 8 * column_at(parent.columns, first).address)
     shortest, rows = max(1, search.min_length - length), 0
     for occurrence in range(most):
+        ahead = 2 * min(occurrence + 2 * _AHEAD, most - 1)
+        prefetch(parent.line_values + 8 * occurrences[ahead + 1])
         row, line = occurrences[2 * occurrence], occurrences[2 * occurrence + 1]
         base, value = reals(parent.bases)[row], reals(parent.line_values)[line]
         stop = ints(parent.starts)[row + 1]
@@ -62,24 +67,23 @@ def select_tails(search: Any, parent: Any, frame: Any, first: int, last: int, le
 
 
 @step
-def tally_tails(search: Any, parent: Any, tails: Tails) -> int:
-    """Add up each column over the tails. Lists the columns met in `search.touched`; returns how many."""
-    columns, values = ints(parent.line_columns), reals(parent.line_values)
-    tallies, indexes, multiplies, limited = search.tallies, ints(search.touched), search.multiplies, search.limited
-    touched = lines = 0
+def tally_tails(search: Any, parent: Any, tails: Tails, later: int) -> int:
+    """Add up the columns from `later` on. Lists those met in `search.touched`, and returns how many."""
+    columns, values, seen = ints(parent.line_columns), reals(parent.line_values), longs(search.seen)
+    tallies, multiplies, limited, lines = search.tallies, search.multiplies, search.limited, 0
     for row in range(tails.rows):
+        _fetch_ahead(parent, tails, row)
         start, stop, base = ints(tails.starts)[row], ints(tails.stops)[row], reals(tails.bases)[row]
         lines += stop - start
         whole, peak = base, 0.0
         if not multiplies:
             for line in range(start, stop):
-                gain = max(values[line], 0.0)
-                whole += gain
-                peak = max(peak, gain)
+                whole += max(values[line], 0.0)
+                peak = max(peak, values[line])
         for line in range(start, stop):
-            tally, value = tally_at(tallies, columns[line]), values[line]
-            indexes[touched] = columns[line]
-            touched += tally.count == 0
+            column, value = columns[line], values[line]
+            seen[column >> 6] |= 1 << (column & 63)
+            tally = tally_at(tallies, column)
             tally.count += 1
             if multiplies:
                 tally.reach = tally.sum = tally.sum + base * value
@@ -90,7 +94,27 @@ def tally_tails(search: Any, parent: Any, tails: Tails) -> int:
                 tally.hope += max(base + value, 0.0)
                 tally.peak += peak
                 tally.gain += max(value, 0.0)
-    search.effort += lines
+    search.effort += 2 * lines
+    return _list_seen(search, later, parent.width)
+
+
+@step
+def _fetch_ahead(parent: Any, tails: Tails, row: int) -> None:
+    """Tails lie far apart, so waiting for memory would take longer than adding them up."""
+    line = ints(tails.starts)[min(row + _AHEAD, tails.rows - 1)]
+    prefetch(parent.line_columns + 4 * line)
+    prefetch(parent.line_values + 8 * line)
+    prefetch(parent.line_values + 8 * line + 64)
+
+
+@step
+def _list_seen(search: Any, start: int, stop: int) -> int:
+    seen, touched = longs(search.seen), 0
+    for word in range(start >> 6, (stop + 63) >> 6):
+        bits, seen[word] = seen[word], 0
+        while bits:
+            ints(search.touched)[touched] = 64 * word + lowest_bit(bits)
+            touched, bits = touched + 1, bits & (bits - 1)
     return touched
 
 

@@ -118,7 +118,12 @@ def _merge_rows(search: Any, frame: Any, old_masks: int, old_rows: int, held: in
         ints(targets)[index] = target
         rows += target == rows
     store(frame.masks, rows, zeros())
-    frame.kind, frame.rows, frame.held, frame.merged_width = DENSE, (rows + LANES - 1) & -LANES, 0, frame.width
+    frame.kind, frame.rows, frame.held, frame.merged_width = (
+        DENSE,
+        (rows + LANES - 1) & -LANES,
+        0,
+        frame.width,
+    )
     frame.bases, frame.counts = _zeroed(frame, 1), _zeroed(frame, 1)
     search.effort += staying * frame.width
     return _Merge(staying, sources, targets)

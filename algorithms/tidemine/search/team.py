@@ -1,16 +1,15 @@
 """Run a search on several threads. One that runs out of branches takes some from one that has not."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from fractions import Fraction
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from tidemine.ordering import Finds
+from tidemine.ordering import Finds, compile_ordering
 from tidemine.search.leaderboard import Leaderboard
-from tidemine.search.problem import Problem
 from tidemine.search.worker import Worker
 
 _BURST = 200_000
@@ -23,41 +22,49 @@ class Signal(Protocol):
     def is_set(self) -> bool: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Control:
-    """How a search runs, and what ends it early."""
+    """How the searches for one result run, and what ends them early."""
 
     threads: int = 1
     max_seconds: float = 0
     stop: Signal | None = None
     progress: Callable[[float], None] | None = None
     share: tuple[int, int] = (0, 1)
-    max_effort: int = 0
-    """Give up after this much work, on one thread: a limit that does not depend on the machine."""
+    deadline: float | None = field(default=None, init=False)
+
+    def is_over(self) -> bool:
+        """Time counts from the first call, which comes once the kernels are compiled."""
+        if self.deadline is None:
+            self.deadline = time.monotonic() + (self.max_seconds or math.inf)
+        return time.monotonic() >= self.deadline or bool(self.stop and self.stop.is_set())
 
 
 class Outcome(NamedTuple):
     finds: Finds
     finished: bool
-    effort: int
 
 
-def search(problem: Problem, threshold: Fraction, limit: int | None, control: Control) -> Outcome:
-    """The first `limit` patterns, in order, of those whose value is positive and reaches `threshold`."""
-    board = Leaderboard(problem, threshold, limit)
-    workers = [Worker(problem, board)]
+def search(board: Leaderboard, control: Control, until_full: bool = False) -> Outcome:
+    """Fill the board. A search that is soon done never leaves the calling thread."""
+
+    def is_over() -> bool:
+        return control.is_over() or (until_full and board.is_full)
+
+    workers = [Worker(board)]
     workers[0].start(control.share)
-    workers[0].pause_after(control.max_effort or _BURST)
+    workers[0].pause_after(_BURST)
     workers[0].run()
-    if workers[0].is_busy and not control.max_effort:
-        workers += [Worker(problem, board) for _ in range(control.threads - 1)]
-        _Team(workers).run(control)
+    if workers[0].is_busy:
+        compile_ordering()
+        workers += [Worker(board) for _ in range(control.threads - 1)]
+        _Team(workers).run(is_over, control.progress)
     for worker in workers:
         worker.hand_in()
     finished = not any(worker.is_busy for worker in workers)
     global NODES
     NODES = sum(int(worker.search["nodes"]) for worker in workers)
-    return Outcome(board.best(control.threads), finished, sum(int(worker.search["effort"]) for worker in workers))
+    return Outcome(board.best(control.threads), finished)
 
 
 class _Team:
@@ -67,17 +74,16 @@ class _Team:
         self._changed = threading.Condition()
         self._ending = False
 
-    def run(self, control: Control) -> None:
+    def run(self, is_over: Callable[[], bool], progress: Callable[[float], None] | None) -> None:
         """The calling thread only watches, so it is free to take an interrupt."""
-        deadline = time.monotonic() + (control.max_seconds or float("inf"))
+        if is_over():
+            return
         with ThreadPoolExecutor(len(self._workers), "search") as pool:
             try:
                 tasks = [pool.submit(self._work, worker) for worker in self._workers]
-                while time.monotonic() < deadline and not (control.stop and control.stop.is_set()):
-                    if wait(tasks, min(_WATCH_SECONDS, deadline - time.monotonic()), "FIRST_COMPLETED").done:
-                        break
-                    if control.progress:
-                        control.progress(max(0.0, 1 - sum(worker.branches_left() for worker in self._workers)))
+                while not wait(tasks, _WATCH_SECONDS, FIRST_COMPLETED).done and not is_over():
+                    if progress:
+                        progress(max(0.0, 1 - sum(worker.branches_left() for worker in self._workers)))
             finally:
                 self._end()
         for task in tasks:

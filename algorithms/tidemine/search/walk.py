@@ -10,7 +10,14 @@ from typing import Any
 from tidemine.arrays import Array
 from tidemine.compiled import kernel, step
 from tidemine.search.bounds import bar_for, can_pass, loses_ties
-from tidemine.search.columns import arrange_columns, choose_columns, clear_tallies, insert, is_required
+from tidemine.search.columns import (
+    arrange_columns,
+    best_first,
+    choose_columns,
+    clear_tallies,
+    insert,
+    is_required,
+)
 from tidemine.search.dense import bound_table, narrow, tally_table
 from tidemine.search.memory import ints, longs, take
 from tidemine.search.ranges import choose_ranges, is_range, range_code
@@ -57,6 +64,7 @@ def walk(state: Array) -> int:
         bar = bar_at(search.bar, 0)
         search.floor, search.ceiling = bar.floor, bar.ceiling
         search.last_pattern, search.last_length = bar.pattern, bar.length
+        search.rises = bar.rises
         outcome = _try_child(search, parent, frame_at(search.frames, search.depth + 1), search.depth)
         if outcome >= 0:
             return outcome
@@ -68,18 +76,20 @@ def walk(state: Array) -> int:
 @step
 def _try_child(search: Any, parent: Any, frame: Any, length: int) -> int:
     """Enter the parent's next child, a pattern of `length` items, unless its bounds rule it out."""
-    child = parent.next if parent.kind == INPUT or not search.t5 else parent.end - 1 - parent.next
-    first = last = child
-    if search.spans > 1 and parent.kind != INPUT:
-        first = child // search.spans
-        last = first + child % search.spans
-        if not is_range(search, parent, first, last):
+    first = last = 0
+    if parent.kind != INPUT:
+        turn, further = divmod(parent.next, search.spans) if search.spans > 1 else (parent.next, 0)
+        first = column_at(parent.columns, turn).turn
+        last = first + further
+        if further and not is_range(search, parent, first, last):
             return _LEAF
     bounds = _bounds_of(parent, first, last)
     if parent.kind != INPUT:
         if not can_pass(search, bounds, length, 1, bar_for(search, length + 1)):
             return _LEAF
-        if length <= search.required_count and not is_required(search, column_at(parent.columns, first).code, length):
+        if length <= search.required_count and not is_required(
+            search, column_at(parent.columns, first).code, length
+        ):
             return _LEAF
 
     if search.found >= search.quota:
@@ -114,7 +124,7 @@ def _bounds_of(parent: Any, first: int, last: int) -> Any:
 @step
 def _bytes_to_tally(search: Any, parent: Any, first: int, last: int, length: int) -> int:
     words = end_words(search, length)
-    size: int = 4 * length + (parent.width + 1) * (_COLUMN_BYTES + 8 * words)
+    size: int = 4 * length + (parent.width + 1) * (_COLUMN_BYTES + 16 + 8 * words)
     if parent.kind == DENSE:
         return size + table_bytes(parent.rows, parent.width + 2)
     return size + count_occurrences(parent, first, last) * (16 + 8 * words)
@@ -136,7 +146,7 @@ def _enter(search: Any, parent: Any, frame: Any, first: int, last: int, length: 
         touched = tally_table(search, parent, frame, first + 1)
     else:
         tails = select_tails(search, parent, frame, first, last, length)
-        touched = tally_tails(search, parent, tails)
+        touched = tally_tails(search, parent, tails, last)
     if search.spans > 1:
         kept = choose_ranges(search, parent, frame, tails, length + 1, touched)
     else:
@@ -150,6 +160,8 @@ def _enter(search: Any, parent: Any, frame: Any, first: int, last: int, length: 
         outcome = _ENTERED
         if not _project(search, parent, frame, tails, length):
             search.found, outcome = found, NEEDS_SPACE
+        elif search.rises:
+            best_first(search, frame, kept - fewest + 1)
     clear_tallies(search, touched)
     return outcome
 
@@ -166,12 +178,12 @@ def _project(search: Any, parent: Any, frame: Any, tails: Tails, length: int) ->
             lines += tally_at(search.tallies, ints(search.touched)[place]).count
         dense = search.spans == 1 and suits_table(search, tails.rows, frame.width, lines)
         size = table_bytes(tails.rows, frame.width + 2) if dense else sparse_bytes(tails.rows, lines, words)
-        if not _has_space(search, frame, parent, size):
+        if not _has_space(search, frame, parent, size + 16 * frame.width):
             return False
         if dense:
             table_from_tails(search, parent, frame, tails)
         else:
             project_sparse(search, parent, frame, tails, lines, words)
-    if frame.kind == DENSE and not search.multiplies:
-        bound_table(search, frame)
+    if frame.kind == DENSE and not search.multiplies and not search.averages:
+        bound_table(frame)
     return True

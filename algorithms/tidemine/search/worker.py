@@ -5,20 +5,20 @@ import numpy as np
 from tidemine.arrays import Array, Bytes
 from tidemine.ordering import Finds
 from tidemine.search.leaderboard import Leaderboard
-from tidemine.search.memory import ALIGNMENT, address_of
-from tidemine.search.problem import Problem
+from tidemine.search.memory import address_of, aligned
 from tidemine.search.records import COLUMN, DONE, FINDS_FULL, FRAME, INPUT, NEEDS_SPACE, SEARCH, TALLY
 from tidemine.search.walk import walk
 
-TUNE = [16, 4, 4, 20, 8, 0, 0]
+TUNE = [16, 6, 3, 15, 8, 0, 0]
 _SMALLEST_BLOCK = 1 << 17
 _MOST_FINDS = 1 << 18
 _ROOT = 1
 
 
 class Worker:
-    def __init__(self, problem: Problem, board: Leaderboard) -> None:
-        self._problem, self._board = problem, board
+    def __init__(self, board: Leaderboard) -> None:
+        self._problem = problem = board.problem
+        self._board = board
         width = len(problem.item_of)
         self._frames = np.zeros(problem.longest + 2, FRAME)
         self._state = np.zeros(1, SEARCH)
@@ -26,7 +26,8 @@ class Worker:
         self._blocks: list[Array] = []
         self._fixed = {
             "frames": self._frames,
-            "tallies": np.zeros(width, TALLY),
+            "tallies": np.zeros(width + 1, TALLY),
+            "seen": np.zeros(width // 64 + 1, np.int64),
             "touched": np.empty(width + 1, np.int32),
             "required": np.array(problem.required, np.int32),
             "item_of": problem.item_of,
@@ -34,10 +35,13 @@ class Worker:
         }
         for name, array in self._fixed.items():
             search[name] = address_of(array)
+        search["tallies"] = aligned(self._fixed["tallies"])
         for name in ("multiplies", "certain", "min_count", "min_length", "qrc", "spans"):
             search[name] = getattr(problem, name)
         search["averages"], search["max_length"] = problem.scale.averages, problem.longest
-        search["limited"] = not problem.multiplies and (problem.scale.averages or problem.max_length is not None)
+        search["limited"] = not problem.multiplies and (
+            problem.scale.averages or problem.max_length is not None
+        )
         search["required_count"] = len(problem.required)
         search["min_length"] = max(problem.min_length, len(problem.required))
         search["depth"], search["quota"] = -1, board.quota
@@ -59,7 +63,9 @@ class Worker:
         frame["kind"], frame["rows"], frame["width"] = INPUT, len(problem.bases), len(columns)
         frame["end"] = frame["stride"] = 1
         arrays = columns, problem.offsets, problem.columns, problem.values, problem.bases
-        for name, array in zip(("columns", "starts", "line_columns", "line_values", "bases"), arrays, strict=True):
+        for name, array in zip(
+            ("columns", "starts", "line_columns", "line_values", "bases"), arrays, strict=True
+        ):
             frame[name] = address_of(array)
         self.search["depth"] = 0
         self._add_block(24 * len(problem.columns) + 128 * (len(problem.bases) + len(columns)))
@@ -127,7 +133,7 @@ class Worker:
         block: Bytes = np.empty(max(size, _SMALLEST_BLOCK << min(len(self._blocks), 4)), np.uint8)
         self._blocks.append(block)
         frames = self._frames[: self.search["depth"] + 1]
-        frames["free"] = (address_of(block) + ALIGNMENT - 1) & -ALIGNMENT
+        frames["free"] = aligned(block)
         frames["limit"] = address_of(block) + len(block)
 
     def _make_room_for_finds(self) -> None:
