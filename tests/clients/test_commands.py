@@ -55,7 +55,7 @@ def run(capfd):
 
     def run(*arguments):
         with pytest.raises(SystemExit) as exit:
-            main(map(str, arguments))
+            main(list(map(str, arguments)))
         return exit.value.code, *capfd.readouterr()
 
     return run
