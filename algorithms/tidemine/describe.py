@@ -89,3 +89,12 @@ def rests_on_single_transactions(result: Result) -> bool:
     """Whether the top patterns are mostly those of one basket, in a window where that is no news."""
     top = result.counts[:10]
     return result.transactions >= 20 and len(top) > 1 and 2 * int((top == 1).sum()) >= len(top)
+
+
+def skipped(late: int, duplicates: int) -> list[str]:
+    """Remarks on the transactions that a miner left out."""
+    remarks = {
+        f"Skipped {late:,} of the transactions: they came after their batch had left the window.": late,
+        f"Skipped {duplicates:,} of the events: they repeat an earlier one's id and content.": duplicates,
+    }
+    return [remark for remark, count in remarks.items() if count]

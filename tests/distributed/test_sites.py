@@ -53,7 +53,7 @@ def test_the_papers_example(client, write_sites, monkeypatch):
     assert (result.total, result.threshold) == (335, 83.75)
     assert values(result) == {"B": 160, "BD": 150, "AB": 116, "D": 84}
     assert broadcasts == [["A", "B", "D", "E"]] * 2
-    assert [one.name for one in rounds] == ["weights", "candidates", "values"]
+    assert [one.name for one in rounds] == ["reading", "weights", "candidates", "values"]
     assert fractions == sorted(fractions) and 0 < fractions[-1] <= 1
 
 
@@ -140,6 +140,15 @@ def test_too_many_candidates_are_refused(client, write_sites, monkeypatch):
     monkeypatch.setattr(floors, "MOST_CANDIDATES", 1000)
     with pytest.raises(TidemineError, match="raise the threshold"):
         mine_sites(write_sites(*exploding_sites()), "hui", client, min_value=60, max_seconds=0)
+
+
+def test_an_event_in_two_files_counts_once_and_is_reported(client, write_sites):
+    event, remarks = priced("a:2")[0] | {"id": "1"}, []
+    result = mine_sites(
+        write_sites([event], [event, event | {"id": "2"}]), "hui", client, report=remarks.append
+    )
+    assert values(result) == {"a": 4}
+    assert "Skipped 1 of the events" in remarks[-1]
 
 
 def test_a_site_travels_as_its_path_alone(client, write_sites):

@@ -9,13 +9,14 @@ from typing import Any
 
 from distributed import Client
 
+from tidemine.describe import skipped
 from tidemine.distributed.cluster import connect
 from tidemine.distributed.job import Job, Round, WorkerLost
 from tidemine.distributed.rounds import Coordinator, Placed
 from tidemine.distributed.shares import mine_in_shares
 from tidemine.distributed.site import Site
 from tidemine.errors import SettingError
-from tidemine.files.options import ReadOptions
+from tidemine.files.options import ReadOptions, Report
 from tidemine.result import Result
 from tidemine.settings import Settings
 
@@ -33,14 +34,15 @@ def mine_sites(
     *,
     pins: Mapping[Any, str] | None = None,
     read_options: Mapping[str, Any] | None = None,
+    report: Report = lambda remark: None,
     progress: Callable[[float], None] | None = None,
     on_round: Callable[[Round], None] | None = None,
     **settings: Any,
 ) -> Result:
     """What one miner would find in all the files, found by the workers of a Dask client.
 
-    Workers read the files, with `read_options` as in `tidemine.read`. `pins` maps a file to the name,
-    host or address of the workers that have it. Without a client, a local cluster is started.
+    Workers read the files, with `read_options` and `report` as in `tidemine.read`. `pins` maps a file
+    to the name, host or address of the workers that have it. Without a client, a local cluster is started.
     """
     paths = [os.fspath(path) for path in ([files] if isinstance(files, str | os.PathLike) else files)]
     pinned = {os.fspath(path): str(worker) for path, worker in (pins or {}).items()}
@@ -53,7 +55,7 @@ def mine_sites(
         while True:
             try:
                 with Job(client, progress, on_round) as job:
-                    return _mine(job, sites, pinned, checked)
+                    return _mine(job, sites, pinned, report)
             except WorkerLost:
                 if not (attempts := attempts - 1):
                     raise
@@ -82,16 +84,25 @@ def _check_distributable(paths: Sequence[str], pins: Mapping[str, str], settings
         )
 
 
-def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], settings: Settings) -> Result:
-    everyone = job.workers(None, WAIT_FOR_WORKER_SECONDS)
-    placed = []
-    for site in sites:
-        workers = job.workers(pins[site.path], WAIT_FOR_WORKER_SECONDS) if site.path in pins else []
-        placed.append(Placed(site.path, job.submit(Site.opened, site, on=workers), workers))
-    if len(placed) > 1:
-        return Coordinator(job, placed, settings).mine()
-    snapshot, labels = (
-        job.submit(attrgetter(name), placed[0].site, on=placed[0].workers) for name in ("snapshot", "labels")
+def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], report: Report) -> Result:
+    everyone, settings = job.workers(None, WAIT_FOR_WORKER_SECONDS), sites[0].settings
+    placed = [_open(job, site, pins.get(site.path)) for site in sites]
+    readings = job.gather(
+        "reading", [job.submit(Site.reading, one.site, on=one.workers) for one in placed], part=0.2
     )
-    result = mine_in_shares(job, dict.fromkeys(everyone, snapshot), settings.query)
-    return replace(result, labels=job.gather("labels", [labels])[0])
+    for site, reading in zip(sites, readings, strict=True):
+        for remark in reading.remarks:
+            report(f"{site.path}: {remark}" if len(sites) > 1 else remark)
+    if len(sites) > 1:
+        result = Coordinator(job, placed, settings).mine()
+    else:
+        snapshot = job.submit(attrgetter("snapshot"), placed[0].site, on=placed[0].workers)
+        result = mine_in_shares(job, dict.fromkeys(everyone, snapshot), settings.query)
+    for remark in skipped(late=0, duplicates=sum(one.transactions for one in readings) - result.transactions):
+        report(remark)
+    return replace(result, labels={item: label for one in readings for item, label in one.labels.items()})
+
+
+def _open(job: Job, site: Site, pin: str | None) -> Placed:
+    workers = [] if pin is None else job.workers(pin, WAIT_FOR_WORKER_SECONDS)
+    return Placed(site.path, job.submit(Site.opened, site, on=workers), workers)

@@ -4,7 +4,7 @@ A site reports its patterns down to a floor. A pattern that no site reports is w
 of the floors, so the candidates are complete once that sum is below the threshold. Shares start in
 proportion to the sites' totals. A site with more patterns at its share than its allowance reports
 the best of them and keeps a higher floor, and the other sites go lower to make up for it. When they
-cannot, the allowance grows.
+cannot, the allowance grows, and the shares start again in proportion to the floors.
 """
 
 import math
@@ -24,7 +24,7 @@ _GROWTH = 4
 class Floors:
     def __init__(self, totals: Sequence[float], least_allowance: int) -> None:
         self.allowance = max(FIRST_ALLOWANCE, least_allowance)
-        self._totals = totals
+        self._weights = list(totals)
         self._floors = [math.inf if total > 0 else 0.0 for total in totals]
         self._last: dict[int, Pattern] = {}
         """For each site that used up its allowance, the last pattern that it reported."""
@@ -55,8 +55,8 @@ class Floors:
     def _split(self, threshold: float) -> dict[int, float]:
         free = [site for site, floor in enumerate(self._floors) if site not in self._last and floor > 0]
         rest = max(0, threshold * (1 - 2 * MARGIN) - math.fsum(self._floors[site] for site in self._last))
-        total = math.fsum(self._totals[site] for site in free)
-        shares = {site: rest * (self._totals[site] / total) for site in free}
+        total = math.fsum(self._weights[site] for site in free)
+        shares = {site: rest * (self._weights[site] / total) for site in free}
         return {site: share for site, share in shares.items() if share < self._floors[site]}
 
     def _grow(self) -> None:
@@ -68,6 +68,7 @@ class Floors:
                 "use fewer sites, or mine the files on one machine"
             )
         self._last.clear()
+        self._weights = list(self._floors)
 
 
 def _place_in_tie(pattern: Pattern) -> tuple[int, tuple[str, ...]]:

@@ -83,6 +83,7 @@ class RemoteSearch:
         if held is None or held[None].cancelled():
             held = {None: job.send(Batch(batch.number, (batch.rows().compact(),)))}
             self.batches_sent += 1
-        copies = {worker: held.get(worker) or job.submit(copy, held[None], near=worker) for worker in workers}
-        self._sent[batch] = {None: held[None], **copies}
+        self._sent[batch] = {None: held[None]} | {
+            worker: held.get(worker) or job.submit(copy, held[None], near=worker) for worker in workers
+        }
         return self._sent[batch]

@@ -1,7 +1,5 @@
 """A search as a task on a worker."""
 
-import threading
-
 from distributed import get_worker
 
 from tidemine.result import Result
@@ -9,17 +7,16 @@ from tidemine.settings import Query
 from tidemine.snapshot import Snapshot
 
 
-class _Task(threading.Event):
-    """The running task. It is set once nobody waits for it, since Dask cannot stop a thread."""
+class _Task:
+    """The running task, and its signal to stop: set once nobody waits for it, since Dask cannot stop a thread."""
 
     def __init__(self, topic: str | None) -> None:
-        super().__init__()
         self.topic = topic
         self.worker = get_worker()
         self.state = self.worker.state.tasks[self.worker.get_current_task()]
 
     def is_set(self) -> bool:
-        return self.state.state == "cancelled"
+        return bool(self.state.state == "cancelled")
 
     def report(self, fraction: float) -> None:
         if self.topic:

@@ -12,6 +12,7 @@ from distributed import get_worker
 
 from tidemine.arrays import Codes, Floats, Ints
 from tidemine.batch import Batch
+from tidemine.describe import skipped
 from tidemine.distributed.searching import search
 from tidemine.files import read
 from tidemine.miner import Miner
@@ -22,9 +23,17 @@ from tidemine.snapshot import Snapshot
 from tidemine.valuing import value_patterns
 
 
+class Reading(NamedTuple):
+    """How a file was read."""
+
+    transactions: int
+    labels: Mapping[str, str]
+    remarks: list[str]
+
+
 class Summary(NamedTuple):
     blank: Result
-    """The site's size and times, its items and their labels."""
+    """The site's size, times and items."""
     total: Fraction
     turnover: int
     """Its utilities without their signs, in ten-thousandths."""
@@ -58,14 +67,17 @@ class Site:
         return sum(batch.nbytes for batch in self.snapshot.batches) if is_read else sys.getsizeof(self.path)
 
     @cached_property
-    def _file(self) -> tuple[Snapshot, Mapping[str, str]]:
-        transactions = read(self.path, threads=get_worker().state.nthreads, **self.read_options)
+    def _file(self) -> tuple[Snapshot, Reading]:
+        remarks: list[str] = []
+        threads = get_worker().state.nthreads
+        transactions = read(self.path, report=remarks.append, threads=threads, **self.read_options)
         miner = Miner(self.settings)
         miner.extend(transactions)
         snapshot = miner.snapshot()
         if len(self.duplicates):
             snapshot = replace(snapshot, batches=tuple(map(self._without_duplicates, snapshot.batches)))
-        return snapshot, transactions.labels
+        remarks += skipped(miner.late, miner.duplicates)
+        return snapshot, Reading(snapshot.transactions, transactions.labels, remarks)
 
     def _without_duplicates(self, batch: Batch) -> Batch:
         rows = batch.rows()
@@ -77,8 +89,7 @@ class Site:
     def snapshot(self) -> Snapshot:
         return self._file[0]
 
-    @property
-    def labels(self) -> Mapping[str, str]:
+    def reading(self) -> Reading:
         return self._file[1]
 
     def opened(self) -> "Site":
@@ -95,7 +106,7 @@ class Site:
     def summary(self) -> Summary:
         rows, snapshot = self._rows().compact(), self.snapshot
         return Summary(
-            replace(snapshot.blank_result(), items=rows.items, labels=self.labels),
+            replace(snapshot.blank_result(), items=rows.items),
             total=snapshot.threshold(Query(min_ratio=1)),
             turnover=sum(batch.summary.total + batch.summary.losses for batch in snapshot.batches),
             bounds=np.bincount(rows.codes, self._line_bounds(rows), len(rows.items)) / snapshot.scale.steps,

@@ -7,10 +7,11 @@ from fractions import Fraction
 import numpy as np
 
 from tidemine.arrays import Floats, Ints
+from tidemine.distributed.floors import MARGIN
 from tidemine.distributed.site import Patterns, Summary
 from tidemine.errors import InputError
 from tidemine.merging import merge_results
-from tidemine.result import Result
+from tidemine.result import Pattern, Result
 from tidemine.scale import UNITS, as_written
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
@@ -26,48 +27,63 @@ class Whole:
                 f"the files' utilities add up to {turnover / UNITS:.4g}, past the limit of "
                 f"{_EXACT_TURNOVER / UNITS:.2g} for exact sums across sites: state prices in a larger unit"
             )
-        self.scale = Snapshot(settings, None, (), 0).scale
-        self.total = sum((summary.total for summary in summaries), Fraction(0))
-        self.blank = _joined(settings, [summary.blank for summary in summaries], float(self.total))
+        total = sum((summary.total for summary in summaries), Fraction(0))
+        self._query = query = settings.query
+        self._scale = Snapshot(settings, None, (), 0).scale
+        self._threshold = as_written(query.min_value or 0) + as_written(query.min_ratio or 0) * total
+        blank = _joined(settings, [summary.blank for summary in summaries], float(total))
+        self.best = replace(blank, threshold=self._scale.reported(self._threshold))
+        """The first `query.limit` of the patterns that qualify, among those valued so far."""
+        self._seen = blank
         names = np.array([item for summary in summaries for item in summary.blank.items], object)
         self._items, codes = np.unique(names, return_inverse=True)
         self._bounds = np.bincount(codes, np.concatenate([summary.bounds for summary in summaries]))
         self._counts = np.bincount(codes, np.concatenate([summary.counts for summary in summaries]))
 
-    def threshold(self, query: Query) -> Fraction:
-        """0 for `top_k`."""
-        if query.min_ratio is not None:
-            return as_written(query.min_ratio) * self.total
-        return as_written(query.min_value or 0)
+    @property
+    def last_wanted(self) -> Pattern | None:
+        """The last of the best, once there are as many as the query can want."""
+        return self.best[-1] if len(self.best) == self._query.limit else None
 
-    def promising(self, least: float, query: Query) -> list[str]:
-        """The items that can be in a pattern worth `least`."""
-        return list(self._items[(self._bounds >= least) & (self._counts >= query.min_count)])
+    @property
+    def threshold(self) -> float:
+        """What a pattern must be worth to be among the best."""
+        return self.last_wanted.value if self.last_wanted else float(self._threshold)
 
-    def select(self, patterns: Patterns, sums: Floats, counts: Ints, query: Query) -> Result:
-        """The first `query.limit` of the candidates that qualify, given their sums over all sites."""
-        threshold, lengths = self.threshold(query), np.diff(patterns.offsets)
+    def promising(self) -> list[str]:
+        """The items that can be in such a pattern."""
+        can_reach = self._bounds >= self.threshold * (1 - MARGIN)
+        return list(self._items[can_reach & (self._counts >= self._query.min_count)])
+
+    def new_among(self, reports: Sequence[Result]) -> Patterns:
+        """The reports' patterns that no earlier call has given, each once."""
+        # With equal values, patterns are ordered by their items, which puts the repeats side by side.
+        fresh = [
+            replace(one, values=np.ones(len(one)), counts=np.zeros(len(one), np.int64)) for one in reports
+        ]
+        merged = merge_results([self._seen, *fresh], _UNCUT)
+        firsts = _run_starts(merged)
+        distinct = merged[firsts]
+        new = distinct[np.add.reduceat(merged.counts, firsts) == 0]
+        self._seen = replace(distinct, counts=np.ones(len(distinct), np.int64))
+        return Patterns(new.items, new.offsets, new.codes)
+
+    def admit(self, patterns: Patterns, sums: Floats, counts: Ints) -> None:
+        """Add to the best the candidates that qualify, given their sums and counts over all sites."""
+        lengths = np.diff(patterns.offsets)
         valued = replace(
-            self.blank,
-            **patterns._asdict(),
-            values=self.scale.values(sums, lengths),
-            counts=counts,
-            threshold=self.scale.reported(threshold),
+            self.best, **patterns._asdict(), values=self._scale.values(sums, lengths), counts=counts
         )
-        qualify = self.scale.reaches(sums, lengths, threshold) & (counts >= query.min_count)
-        return merge_results([valued[qualify]], _UNCUT)[: query.limit]
+        qualify = self._scale.reaches(sums, lengths, self._threshold) & (counts >= self._query.min_count)
+        self.best = merge_results([self.best, valued[qualify]], _UNCUT)[: self._query.limit]
 
 
-def distinct(results: Sequence[Result]) -> Patterns:
-    """The results' patterns, each once."""
-    # With equal values, patterns are ordered by their items, which puts the repeats side by side.
-    merged = merge_results([replace(result, values=np.ones(len(result))) for result in results], _UNCUT)
-    if len(merged):
-        lengths = np.diff(merged.offsets)
-        in_previous = np.maximum(np.arange(len(merged.codes)) - np.repeat(lengths, lengths), 0)
-        differs = np.logical_or.reduceat(merged.codes != merged.codes[in_previous], merged.offsets[:-1])
-        merged = merged[differs | (np.diff(lengths, prepend=0) != 0)]
-    return Patterns(merged.items, merged.offsets, merged.codes)
+def _run_starts(ordered: Result) -> Ints:
+    """The patterns whose items differ from those of the one before."""
+    lengths = np.diff(ordered.offsets)
+    in_previous = np.maximum(np.arange(len(ordered.codes)) - np.repeat(lengths, lengths), 0)
+    differs = np.logical_or.reduceat(ordered.codes != ordered.codes[in_previous], ordered.offsets[:-1])
+    return np.flatnonzero(differs | (np.diff(lengths, prepend=0) != 0))
 
 
 def _joined(settings: Settings, blanks: Sequence[Result], total: float) -> Result:
@@ -89,5 +105,4 @@ def _joined(settings: Settings, blanks: Sequence[Result], total: float) -> Resul
         last_batch=max(batches, default=None),
         start_time=min(known("start_time"), default=None),
         end_time=max(known("end_time"), default=None),
-        labels={item: label for blank in blanks for item, label in blank.labels.items()},
     )

@@ -70,6 +70,7 @@ def command(
                     client=client,
                     pins=pins,
                     read_options=reading,
+                    report=say,
                     progress=advance,
                     **settings,
                 )

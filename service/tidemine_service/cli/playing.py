@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 
+from tidemine.describe import skipped
 from tidemine.errors import SettingError
 from tidemine.miner import Miner
 from tidemine.result import Result
@@ -43,10 +44,8 @@ def play(
             ):
                 result = search(snapshot, advance)
             results.add(replace(result, labels=transactions.labels))
-    if miner.late:
-        say(f"Skipped {miner.late:,} of the transactions: they came after their batch had left the window.")
-    if miner.duplicates:
-        say(f"Skipped {miner.duplicates:,} of the events: they repeat an earlier one's id and content.")
+    for remark in skipped(miner.late, miner.duplicates):
+        say(remark)
 
 
 def _expected_results(transactions: Transactions, settings: Settings, *, every_batch: bool) -> int | None:
