@@ -50,6 +50,8 @@ def connect(workers: int | None = None, scheduler: str | None = None) -> Iterato
         memory_limit=0,
         # Errors reach the caller as exceptions; the workers need not print them too.
         silence_logs=logging.CRITICAL,
+        # Ctrl-C reaches the workers too, and each would print a traceback before the caller ends it.
+        preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
     )
     with cluster, Client(cluster, set_as_default=False) as client:
         yield client

@@ -90,9 +90,9 @@ def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], report: Repo
     readings = job.gather(
         "reading", [job.submit(Site.reading, one.site, on=one.workers) for one in placed], part=0.2
     )
-    for site, reading in zip(sites, readings, strict=True):
+    for reading in readings:
         for remark in reading.remarks:
-            report(f"{site.path}: {remark}" if len(sites) > 1 else remark)
+            report(remark)
     if len(sites) > 1:
         result = Coordinator(job, placed, settings).mine()
     else:

@@ -8,7 +8,7 @@ from tidemine.snapshot import Snapshot
 
 
 class _Task:
-    """The running task, and its signal to stop: set once nobody waits for it, since Dask cannot stop a thread."""
+    """The running task, and its signal to stop: Dask marks it cancelled, but cannot end its thread."""
 
     def __init__(self, topic: str | None) -> None:
         self.topic = topic

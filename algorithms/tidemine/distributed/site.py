@@ -76,7 +76,7 @@ class Site:
         snapshot = miner.snapshot()
         if len(self.duplicates):
             snapshot = replace(snapshot, batches=tuple(map(self._without_duplicates, snapshot.batches)))
-        remarks += skipped(miner.late, miner.duplicates)
+        remarks += [f"{self.path}: {remark}" for remark in skipped(miner.late, miner.duplicates)]
         return snapshot, Reading(snapshot.transactions, transactions.labels, remarks)
 
     def _without_duplicates(self, batch: Batch) -> Batch:
