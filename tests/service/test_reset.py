@@ -86,6 +86,13 @@ def test_a_miner_can_become_per_key_and_follow_new_partitions(deploy):
     assert service.ask(key="a")["transactions"] == 5
 
 
+def test_a_reset_before_the_first_start_leaves_the_other_miners_able_to_start(deploy):
+    service = deploy({"m": HUI, "other": HUI, "keyed": HUI | {"per_key": True}})
+    service.send(baskets(5))
+    assert reset(service, "m", "--yes", "--from", "latest") == 0
+    assert held(service, "m", "other", "keyed") == [0, 5, 5]
+
+
 def test_it_refuses_a_running_service_an_unknown_miner_and_a_bad_time(deploy, capsys):
     service = deploy({"m": HUI})
     assert reset(service, "n", "--yes") == 2

@@ -12,16 +12,18 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, OffsetAndMetadata, TopicPartition
 from kafka.admin import MemberToRemove
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
-from kafka.errors import KafkaError
+from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutError, KafkaError
 
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import HAS_STATE, marked_partition
+from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.logs import log
 from tidemine_service.pipeline.ports import GLOBAL
 
 HEARTBEAT_SECONDS = 0.3
 _REJOIN_MS = 30_000
+_MISCONFIGURED = (InconsistentGroupProtocolError, InvalidSessionTimeoutError)
 
 
 def members(admin: KafkaAdminClient, config: Config) -> list[dict[str, Any]]:
@@ -63,6 +65,12 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         )
         dealt_out = config.key_state_topic if config.per_key_miners else config.state_topic
         self._consumer.subscribe([dealt_out], listener=self)
+        try:
+            # This loads the topic's metadata. A leader without it deals out nothing, and all must restore.
+            self._consumer.end_offsets([TopicPartition(dealt_out, 0)], _REJOIN_MS // 10)
+        except KafkaError:
+            self._consumer.close(autocommit=False, timeout_ms=0)
+            raise
         self._thread = threading.Thread(target=self._run, name="membership", daemon=True)
         self._thread.start()
 
@@ -103,8 +111,9 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         try:
             self._consumer.poll(timeout_ms=100 if self.is_settled else 1000)
         except KafkaError as error:
-            if not error.retriable:
+            if is_refusal(error) or isinstance(error, _MISCONFIGURED):
                 raise
+            log.debug("group_unavailable", error=str(error))
             self._stop.wait(HEARTBEAT_SECONDS)
 
     def _commit_offsets(self) -> None:

@@ -32,6 +32,7 @@ class Offsets:
     """It has a connection of its own, because Kafka answers nothing else on one that waits for a fetch."""
 
     def __init__(self, config: Config) -> None:
+        self._config = config
         self._consumer = open_consumer(
             config.kafka, group_id=config.name, isolation_level="read_uncommitted", metadata_max_age_ms=2000
         )
@@ -56,9 +57,13 @@ class Offsets:
         }
         return {partition: offset for partition, offset in found.items() if offset is not None}
 
-    def is_marked(self, partition: TopicPartition) -> bool:
-        committed = self._consumer.committed(partition, metadata=True, timeout_ms=_TIMEOUT_MS)
-        return committed is not None and committed.metadata == HAS_STATE
+    def had_state(self, shard: int) -> bool:
+        """Whether the shard has ever been stored, as far as can be told without its records."""
+        marked = marked_partition(self._config, shard)
+        committed = self._consumer.committed(marked, metadata=True, timeout_ms=_TIMEOUT_MS)
+        topic, partition = state_partition(self._config, shard)
+        was_cut = self.beginnings(topic, [partition])[partition] > 0
+        return was_cut or (committed is not None and committed.metadata == HAS_STATE)
 
     def partition_count(self, topic: str) -> int:
         """As of the last two seconds, for a topic that has been looked up."""

@@ -10,7 +10,7 @@ from kafka.errors import KafkaError
 
 from tidemine_service.kafka.connection import BrokerError, explained
 from tidemine_service.kafka.membership import HEARTBEAT_SECONDS, Membership
-from tidemine_service.kafka.offsets import Offsets, marked_partition, state_partition
+from tidemine_service.kafka.offsets import Offsets, state_partition
 from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.kafka.store import Store, shard_name
 from tidemine_service.kafka.writer import Writer
@@ -123,9 +123,7 @@ class Ownership:
         config = self._context.config
         partitions = range(self._context.input_partitions) if number == GLOBAL else [number]
         with closing(Offsets(config)) as offsets:
-            if not records and (
-                offsets.is_marked(marked_partition(config, number)) or self._was_cut(offsets, number)
-            ):
+            if not records and offsets.had_state(number):
                 raise damaged("it is empty, although this service has stored state before")
             starts = Starts(
                 offsets.beginnings(config.input, partitions), offsets.committed(config.input, partitions)
@@ -133,7 +131,3 @@ class Ownership:
         documents = assemble(records)
         records.clear()
         return Shard(number, self._context, documents, starts, writer)
-
-    def _was_cut(self, offsets: Offsets, number: int) -> bool:
-        topic, partition = state_partition(self._context.config, number)
-        return offsets.beginnings(topic, [partition])[partition] > 0

@@ -132,20 +132,18 @@ class Reset:
         belong = config.global_miners if shard == GLOBAL else config.per_key_miners
         partitions = [p for p in self._partitions if shard in (GLOBAL, p)]
         fresh = [miner for miner in self._miners if miner in belong and partitions]
-        # If the list of miners is lost, each is taken to have had state, so none starts empty unasked.
-        state = _readable(ShardState, records, SHARD) or ShardState(miners=belong)
-        state.miners = sorted({*state.miners} - {*self._miners} | {*fresh})
-        state.per_key_miners = sorted({*state.per_key_miners} - {*self._miners})
-        requests = _readable(RequestsState, records, REQUESTS)
         with closing(Offsets(config)) as offsets:
             ends = offsets.ends(config.input, self._partitions)
-            state.read_up_to = {
-                p: offset for p, offset in state.read_up_to.items() if offset <= ends.get(p, -1)
-            }
-            if requests is None:
-                requests = RequestsState(
-                    positions=offsets.ends(config.requests_topic, self._request_partitions)
-                )
+            blank, no_requests = ShardState(), RequestsState()
+            if records or offsets.had_state(shard):
+                # Should these be lost, no other miner starts empty unasked, and no request is answered twice.
+                blank.miners = belong
+                no_requests.positions = offsets.ends(config.requests_topic, self._request_partitions)
+        state = _readable(ShardState, records, SHARD) or blank
+        state.miners = sorted({*state.miners} - {*self._miners} | {*fresh})
+        state.per_key_miners = sorted({*state.per_key_miners} - {*self._miners})
+        state.read_up_to = {p: offset for p, offset in state.read_up_to.items() if offset <= ends.get(p, -1)}
+        requests = _readable(RequestsState, records, REQUESTS) or no_requests
         edits: Edits = {SHARD: state.encode(), REQUESTS: requests.encode()}
         for miner in fresh:
             feeds = {p: FeedState(position=starts[miner][p]) for p in partitions}

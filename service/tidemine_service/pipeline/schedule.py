@@ -21,6 +21,7 @@ from tidemine_service.state.packing import reading
 from tidemine_service.state.reported import decode_reported, encode_reported
 
 _KEYS_AT_ONCE = 200
+_TIMER_JOBS = 8
 
 
 class _Job(NamedTuple):
@@ -35,7 +36,7 @@ class Schedule:
         self._config = context.config.miners[name]
         self._query_mark = zlib.crc32(repr(self._config.settings.query).encode())
         self.jobs: deque[_Job] = deque()
-        self._missed = missed
+        self._missed, self._timer_jobs = missed, 0
         self._stale: set[str | None] = set()
         self._round: list[str | None] = []
         self._next_round = time.monotonic() + self._config.every_seconds
@@ -61,11 +62,10 @@ class Schedule:
 
     def run_timer(self, miner: Miner) -> None:
         """A round starts only when the last has ended, so runs that would pile up become one."""
-        running = sum(job.trigger != "batch" for job in self.jobs)
-        if not self._round and not running and time.monotonic() >= self._next_round:
+        if not self._round and not self._timer_jobs and time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + (self._config.every_seconds or 1)
             self._round, self._stale = list(self._stale), set()
-        if self._round and running < 8:
+        if self._round and self._timer_jobs < _TIMER_JOBS:
             keys = self._round[-_KEYS_AT_ONCE:]
             del self._round[-_KEYS_AT_ONCE:]
             if self._config.every_seconds:
@@ -79,13 +79,16 @@ class Schedule:
 
     def is_due(self, jobs: int) -> bool:
         """Whether a batch result among the first jobs is still being mined."""
-        return any(job.trigger == "batch" and not job.output.done() for job in islice(self.jobs, jobs))
+        # Jobs end in order, so the last one tells.
+        first_jobs = islice(reversed(self.jobs), len(self.jobs) - jobs, None)
+        return next((not job.output.done() for job in first_jobs if job.trigger == "batch"), False)
 
     def take(self, jobs: int) -> Output:
         """The outputs of as many of the first jobs as have ended."""
         output = Output()
         while jobs and self.jobs[0].output.done():
             job, jobs = self.jobs.popleft(), jobs - 1
+            self._timer_jobs -= job.trigger != "batch"
             output.add(job.output.result())
             if job.output.result().messages:
                 self._missed.tell(job.missed)
@@ -94,6 +97,7 @@ class Schedule:
     def _launch(self, trigger: str, snapshots: Sequence[Snapshot]) -> None:
         lane = self._context.searches.in_order[self._name]
         future = lane.submit(self._publish_all, trigger, snapshots, self._missed.untold)
+        self._timer_jobs += trigger != "batch"
         self.jobs.append(_Job(future, trigger, self._missed.total))
 
     # The rest runs on the miner's own thread, which alone touches `_reported` once it is restored.
