@@ -17,7 +17,7 @@ _NONE = np.empty(0, np.int64)
 
 
 class KnownEvents:
-    """A hash table from fingerprint to batch number. Entries of batches that have left lapse by themselves."""
+    """A hash table from fingerprint to batch number. Those of departed batches lapse by themselves."""
 
     def __init__(self) -> None:
         self.table = np.zeros((1, 2), np.int64)

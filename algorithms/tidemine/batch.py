@@ -1,7 +1,6 @@
 """A batch: some of a window's rows, which share a weight and leave together."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,23 +20,18 @@ class Summary(NamedTuple):
     end_time: float
 
 
-@dataclass(frozen=True, eq=False)
 class Batch:
     """It never changes: adding rows makes a new batch, which shares the larger pieces of the old one."""
 
-    number: int
-    pieces: tuple[Rows, ...]
+    def __init__(self, number: int, pieces: tuple[Rows, ...]) -> None:
+        self.number, self.pieces = number, pieces
+        self._size = self.nbytes = 0
+        for piece in pieces:
+            self._size += len(piece)
+            self.nbytes += piece.nbytes
 
     def __len__(self) -> int:
         return self._size
-
-    @cached_property
-    def _size(self) -> int:
-        return sum(map(len, self.pieces))
-
-    @cached_property
-    def nbytes(self) -> int:
-        return sum(piece.nbytes for piece in self.pieces)
 
     def rows(self, start: int = 0) -> Rows:
         """The rows from `start` on. A batch only ever grows at its end."""
@@ -48,15 +42,18 @@ class Batch:
             pieces[0] = pieces[0][start:]
         return Rows.concat(pieces)
 
-    def extended(self, rows: Rows) -> "Batch":
-        """Pieces of like size join, so there are few of them and a row is copied few times."""
-        pieces, joining, size = list(self.pieces), [rows], len(rows)
-        while pieces and (
-            len(pieces[-1]) <= 2 * size or len(pieces[-1].codes) + len(pieces[-1]) < _SMALL_PIECE
-        ):
+    def extended(self, rows: Rows, copies: bool) -> "Batch":
+        """Pieces of like size join, so there are few of them and a row is copied few times.
+
+        With `copies`, the batch keeps no view of the arrays that the rows were cut from.
+        """
+        pieces, joining, size = list(self.pieces), [rows], rows.size
+        while pieces and pieces[-1].size <= max(2 * size, _SMALL_PIECE):
             joining.insert(0, pieces.pop())
-            size += len(joining[0])
-        return Batch(self.number, (*pieces, Rows.concat(joining)))
+            size += joining[0].size
+        return Batch(
+            self.number, (*pieces, rows.copy() if copies and len(joining) == 1 else Rows.concat(joining))
+        )
 
     @cached_property
     def summary(self) -> Summary:

@@ -101,10 +101,8 @@ class Intake:
     def _append(
         self, rows: Rows, keys: list[Key], windows: Ints, numbers: Ints, closes: bool
     ) -> Iterator[Snapshot]:
-        # A slice keeps all that arrived with it alive, which matters where some of that can leave first.
-        copies = bool(self._settings.span or self._settings.per_key)
         for window, number, batch_rows in _groups(rows, windows, numbers, bool(self._settings.batch_size)):
-            self._store.append(keys[window], number, batch_rows.copy() if copies else batch_rows)
+            self._store.append(keys[window], number, batch_rows)
             if closes and self._newest_place(keys[window])[1] == self._settings.batch_size:
                 yield self._store.snapshot(keys[window])
 

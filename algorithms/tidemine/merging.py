@@ -27,13 +27,13 @@ def merge_results(results: Sequence[Result], query: Query, threads: int = 1) -> 
     items, codes = common_codes([(result.items, result.codes) for result in results])
     item_of, ranges = np.arange(len(items), dtype=np.int32), None
     if quantities := [result.quantities for result in results if result.quantities is not None]:
-        kinds, codes = np.unique(
-            np.column_stack([codes, np.concatenate(quantities)]), axis=0, return_inverse=True
-        )
+        lines = np.column_stack([codes, np.concatenate(quantities)])
+        kinds, places = np.unique(lines, axis=0, return_inverse=True)
+        codes = places.astype(np.int32)
         item_of, ranges = kinds[:, 0].astype(np.int32), kinds[:, 1:]
     whole = Finds(
         offsets_of(np.concatenate([np.diff(result.offsets) for result in results])),
-        codes.astype(np.int32, copy=False),
+        codes,
         np.concatenate([result.values for result in results]),
         np.concatenate([result.counts for result in results]),
     )

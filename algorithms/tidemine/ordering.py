@@ -97,7 +97,7 @@ def _enter(
     keys: Ints,
     lengths: Codes,
 ) -> None:
-    """A key has the value's leading bits and then the entry's index, so one plain sort does most of the work."""
+    """A key is the value's leading bits and the entry's index, so a plain sort does most of the work."""
     bits = 1
     while len(item_of) and item_of[-1] >> bits:
         bits += 1

@@ -1,8 +1,10 @@
 """What a search found, held as arrays. Python objects are made only as they are asked for."""
 
+import gc
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import pairwise, repeat
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
-_OBJECTS_AT_ONCE = 4096
+_OBJECTS_AT_ONCE = 1 << 15
 
 
 class Pattern(NamedTuple):
@@ -39,11 +41,24 @@ def _cut(values: list[Any], offsets: Ints) -> list[tuple[Any, ...]]:
     return [flat[start:end] for start, end in pairwise(offsets.tolist())]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Patterns form no cycles, and looking for some takes four times as long as making them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Table:
     def to_pandas(self: Any) -> "pandas.DataFrame":
         from tidemine.frames import to_pandas
 
-        return to_pandas(self)
+        frame: pandas.DataFrame = to_pandas(self)
+        return frame
 
     def to_polars(self: Any) -> "polars.DataFrame":
         from tidemine.frames import to_polars
@@ -105,7 +120,7 @@ class Result(_Table):
 
     def cut_to(self, query: Query) -> "Result":
         """The patterns that `top_k` and `max_patterns` allow, from a result that may hold more."""
-        result = self if query.top_k is None else self[: query.top_k]
+        result = self[: query.top_k] if query.top_k and len(self) > query.top_k else self
         if query.max_patterns and len(result) > query.max_patterns:
             result = replace(result[: query.max_patterns], cut_by=self.cut_by or "max_patterns")
         if query.top_k is None:
@@ -134,14 +149,19 @@ class Result(_Table):
 
     def __iter__(self) -> Iterator[Pattern]:
         names = np.array(self.items, object)
-        for start in range(0, len(self), _OBJECTS_AT_ONCE):
-            part = self[start : start + _OBJECTS_AT_ONCE]
+        starts = range(0, len(self), _OBJECTS_AT_ONCE)
+        return chain.from_iterable(
+            self[start : start + _OBJECTS_AT_ONCE]._patterns(names) for start in starts
+        )
+
+    def _patterns(self, names: Array) -> list[Pattern]:
+        with _collector_paused():
             ranges: Any = repeat(None)
-            if part.quantities is not None:
-                ranges = _cut(list(map(tuple, part.quantities.tolist())), part.offsets)
-            items = _cut(names[part.codes].tolist(), part.offsets)
-            fields = zip(items, part.values.tolist(), part.counts.tolist(), ranges, strict=False)
-            yield from map(tuple.__new__, repeat(Pattern), fields)
+            if self.quantities is not None:
+                ranges = _cut(list(map(tuple, self.quantities.tolist())), self.offsets)
+            items = _cut(names.take(self.codes).tolist(), self.offsets)
+            fields = zip(items, self.values.tolist(), self.counts.tolist(), ranges, strict=False)
+            return list(map(tuple.__new__, repeat(Pattern), fields))
 
     def __repr__(self) -> str:
         cut = f", cut by {self.cut_by}" if self.cut_by else ""

@@ -1,12 +1,18 @@
 """Transactions as a miner holds them: priced, with one line for each item."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import repeat
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
 from tidemine.compiled import kernel
+
+_COLUMNS = attrgetter("offsets", "codes", "values", "quantities", "visits", "times", "fingerprints")
+_MISSING = (None, None, None, True, np.nan, 0)
+"""For each column after the offsets, what stands for it in a piece that lacks it."""
 
 
 class Rows:
@@ -50,19 +56,36 @@ class Rows:
             self.codes[lines],
             self.values[lines],
             None if self.quantities is None else self.quantities[lines],
-            *[None if column is None else column[rows] for column in self._row_columns()],
+            None if self.visits is None else self.visits[rows],
+            None if self.times is None else self.times[rows],
+            None if self.fingerprints is None else self.fingerprints[rows],
         )
 
     @property
+    def size(self) -> int:
+        """Rows and lines together."""
+        return len(self.offsets) + len(self.codes)
+
+    @property
     def nbytes(self) -> int:
-        return sum(column.nbytes for column in self._columns() if column is not None)
+        return sum([column.nbytes for column in _COLUMNS(self) if column is not None])
 
     def copy(self) -> "Rows":
         """Rows that keep no larger arrays alive."""
-        return Rows(self.items, *[None if column is None else column.copy() for column in self._columns()])
+        columns: list[Any] = [None if column is None else column.copy() for column in _COLUMNS(self)]
+        return Rows(self.items, *columns)
 
     def recoded(self, items: list[str], codes: Codes) -> "Rows":
-        return Rows(items, self.offsets, codes, self.values, self.quantities, *self._row_columns())
+        return Rows(
+            items,
+            self.offsets,
+            codes,
+            self.values,
+            self.quantities,
+            self.visits,
+            self.times,
+            self.fingerprints,
+        )
 
     def used_codes(self) -> Array:
         if 8 * len(self.codes) < len(self.items):
@@ -80,7 +103,14 @@ class Rows:
         quantities = None if self.quantities is None else self.quantities[kept]
         offsets = offsets_of(kept)[self.offsets]
         return Rows(
-            self.items, offsets, self.codes[kept], self.values[kept], quantities, *self._row_columns()
+            self.items,
+            offsets,
+            self.codes[kept],
+            self.values[kept],
+            quantities,
+            self.visits,
+            self.times,
+            self.fingerprints,
         )
 
     @staticmethod
@@ -89,47 +119,22 @@ class Rows:
             return pieces[0]
         if not pieces:
             return Rows([], np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64))
-        if any(piece.items is not pieces[0].items for piece in pieces):
-            vocabulary = Vocabulary()
-            pieces = [vocabulary.adopt(piece) for piece in pieces]
-        offsets, lines = [pieces[0].offsets], len(pieces[0].codes)
+        items, offsets, lines = pieces[0].items, [pieces[0].offsets], len(pieces[0].codes)
         for piece in pieces[1:]:
+            if piece.items is not items:
+                return Rows.concat(list(map(Vocabulary().adopt, pieces)))
             offsets.append(piece.offsets[1:] + lines)
             lines += len(piece.codes)
-        columns = [_joined(pieces, column) for column in _OPTIONAL_COLUMNS]
-        codes, values = [piece.codes for piece in pieces], [piece.values for piece in pieces]
-        return Rows(
-            pieces[0].items, np.concatenate(offsets), np.concatenate(codes), np.concatenate(values), *columns
-        )
-
-    def _row_columns(self) -> tuple[Any, ...]:
-        return self.visits, self.times, self.fingerprints
-
-    def _columns(self) -> tuple[Any, ...]:
-        return self.offsets, self.codes, self.values, self.quantities, *self._row_columns()
+        _, *columns = zip(*map(_COLUMNS, pieces), strict=True)
+        return Rows(items, np.concatenate(offsets), *map(_joined, columns, _MISSING, repeat(pieces)))
 
 
-class _Column(NamedTuple):
-    name: str
-    missing: Any
-
-
-_OPTIONAL_COLUMNS = (
-    _Column("quantities", None),
-    _Column("visits", True),
-    _Column("times", np.nan),
-    _Column("fingerprints", 0),
-)
-
-
-def _joined(pieces: Sequence[Rows], column: _Column) -> Array | None:
-    parts = [getattr(piece, column.name) for piece in pieces]
-    lacking = [index for index, part in enumerate(parts) if part is None]
-    if len(lacking) == len(parts):
-        return None
-    for index in lacking:
-        parts[index] = np.full(len(pieces[index]), column.missing)
-    return np.concatenate(parts)
+def _joined(parts: tuple[Array | None, ...], missing: Any, pieces: Sequence[Rows]) -> Any:
+    stated = [part for part in parts if part is not None]
+    if stated and len(stated) < len(parts):
+        sizes = zip(parts, map(len, pieces), strict=True)
+        stated = [np.full(size, missing) if part is None else part for part, size in sizes]
+    return np.concatenate(stated) if stated else None
 
 
 class Vocabulary:

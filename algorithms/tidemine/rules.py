@@ -1,4 +1,4 @@
-"""Association rules: each split A → B of a pattern whose confidence, value(A ∪ B) / value(A), is enough.
+"""Association rules: each split A → B of a pattern whose confidence, value(A and B) / value(A), is enough.
 
 Moving an item from A to B never raises the confidence, so consequents grow an item at a time and only
 from rules that passed. Rules are ordered by confidence, then by their pattern, then by the consequent's
@@ -65,7 +65,7 @@ def add_rules(
             if limit and held >= 2 * limit:
                 best = _in_order(found, limit)
                 found, held = [best], limit
-                last = best.confidences[-1], best.patterns[-1], np.count_nonzero(best.moved[-1] >= 0)
+                last = best.confidences[-1], best.patterns[-1], int((best.moved[-1] >= 0).sum())
             if control.is_over():
                 break
     cut_by = "max_seconds" if pending else "max_patterns" if limit and held >= limit else None
@@ -76,7 +76,8 @@ def add_rules(
 def _can_enter(splits: _Splits, last: tuple[float, int, int]) -> Bools:
     confidence, pattern, length = last
     early = splits.patterns < pattern + (splits.moved.shape[1] <= length)
-    return (splits.confidences > confidence) | ((splits.confidences == confidence) & early)
+    enters: Bools = (splits.confidences > confidence) | ((splits.confidences == confidence) & early)
+    return enters
 
 
 def _in_order(parts: list[_Splits], limit: int | None) -> _Splits:

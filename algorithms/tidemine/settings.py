@@ -203,7 +203,6 @@ def _applicable(algorithm: str, stated: Mapping[str, Any], known: Mapping[str, A
             raise SettingError(f"unknown setting {name!r}{hint}")
         algorithms = known[name].metadata.get("algorithms", ALGORITHMS)
         if value is not None and algorithm not in algorithms:
-            raise SettingError(
-                f"{name} does not apply to {algorithm}: leave it out, or use algorithm {' or '.join(algorithms)}"
-            )
+            instead = f"leave it out, or use algorithm {' or '.join(algorithms)}"
+            raise SettingError(f"{name} does not apply to {algorithm}: {instead}")
     return {name: value for name, value in stated.items() if value is not None}

@@ -83,7 +83,7 @@ class Slide:
                 return None
             self._saved_seconds = 0.0
             tracking = Tracking.start(snapshot, query, threshold, 4 * self._patterns + 5000, control)
-        found = tracking and tracking.answer(snapshot, control)
+        found = tracking.answer(snapshot, control) if tracking else None
         self._saved_seconds += (self._scratch_seconds if found else 0) - (time.monotonic() - started)
         if found and self._saved_seconds > -4 * self._scratch_seconds:
             self._tracking = tracking

@@ -16,19 +16,6 @@ NO_BATCH = -(1 << 62)
 class Window:
     """Batches numbered above `newest` are ahead of the clock. They wait, unseen, until it gets there."""
 
-    __slots__ = (
-        "_slide",
-        "_span",
-        "_started",
-        "_totals",
-        "batches",
-        "nbytes",
-        "newest",
-        "rise",
-        "transactions",
-        "version",
-    )
-
     def __init__(self, settings: Settings, newest: int = NO_BATCH, rise: int = 0) -> None:
         self.batches: dict[int, Batch] = {}
         """In the order of their numbers."""
@@ -36,18 +23,20 @@ class Window:
         self.rise = rise
         self.transactions = self.nbytes = self.version = 0
         self._span = settings.span
+        # A slice keeps alive all that arrived with it, which matters where some of that can leave first.
+        self._copies = bool(self._span or settings.per_key)
         self._slide = Slide()
         self._started = NO_BATCH
         self._totals = ItemTotals() if rises(settings) else None
 
     def append(self, number: int, rows: Rows) -> None:
-        held = self.batches.get(number)
-        in_order = held is not None or not self.batches or number > next(reversed(self.batches))
-        self.batches[number] = Batch(number, (rows,)) if held is None else held.extended(rows)
+        in_order = number in self.batches or not self.batches or number > next(reversed(self.batches))
+        held = self.batches.get(number) or Batch(number, ())
+        self.batches[number] = held.extended(rows, self._copies)
         if not in_order:
             self.batches = dict(sorted(self.batches.items()))
         self.transactions += len(rows)
-        self.nbytes += self.batches[number].nbytes - (0 if held is None else held.nbytes)
+        self.nbytes += self.batches[number].nbytes - held.nbytes
         if number <= self.newest:
             self._show(number, rows)
 

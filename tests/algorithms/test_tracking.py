@@ -2,6 +2,7 @@
 
 import random
 from fractions import Fraction
+from itertools import pairwise
 
 import pytest
 
@@ -39,9 +40,9 @@ def drifting(rng, size):
 
 
 def values_by_items(items, finds, scale):
-    values = scale.values(finds.sums, finds.lengths)
-    names = [tuple(items[code] for code in finds.codes[a:b]) for a, b in zip(finds.offsets, finds.offsets[1:])]  # noqa: B905
-    return dict(zip(names, zip(values.tolist(), finds.counts.tolist(), strict=True), strict=True))
+    names = [tuple(items[code] for code in finds.codes[a:b]) for a, b in pairwise(finds.offsets)]
+    numbers = zip(scale.values(finds.sums, finds.lengths).tolist(), finds.counts.tolist(), strict=True)
+    return dict(zip(names, numbers, strict=True))
 
 
 @pytest.mark.parametrize("query", QUERIES, ids=["ratio", "top", "containing"])

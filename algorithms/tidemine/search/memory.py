@@ -17,7 +17,7 @@ ALIGNMENT = 64
 
 
 def address_of(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 def aligned(block: Array) -> int:

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tidemine.arrays import Bools, Codes, Floats, Ints, offsets_of
+from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of
 from tidemine.compiled import kernel
 from tidemine.ordering import Finds
 from tidemine.search.problem import Problem
@@ -52,7 +52,7 @@ def _are_narrowest(
 
 
 @kernel
-def _rows_holding(lows: Ints, highs: Ints, by_column: tuple[Ints, Ints, Floats]) -> tuple[Ints, Floats]:
+def _rows_holding(lows: Array, highs: Array, by_column: tuple[Ints, Ints, Floats]) -> tuple[Ints, Floats]:
     """For each row that holds the pattern: its column in each range, and its utility."""
     starts, rows, values = by_column
     rarest = np.argmin(starts[highs + 1] - starts[lows])

@@ -6,8 +6,6 @@ never merge. A row with fewer than two columns is dropped: its patterns are alre
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tidemine.compiled import step
 from tidemine.search.lanes import LANES, store, zeros
 from tidemine.search.memory import ints, longs, reals, take
@@ -15,7 +13,7 @@ from tidemine.search.records import DENSE, column_at, tally_at
 from tidemine.search.sparse import Tails
 
 WIDEST = 64
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+_SCATTER = 0x9E3779B97F4A7C15 - (1 << 64)
 
 
 class _Merge(NamedTuple):
@@ -111,7 +109,7 @@ def _merge_rows(search: Any, frame: Any, old_masks: int, old_rows: int, held: in
         masks[rows] = mask = longs(old_masks)[ints(sources)[index]] & kept
         target = rows
         if merges:
-            slot = np.int64((np.uint64(mask) * _SCATTER) >> np.uint64(64 - bits))
+            slot = (mask * _SCATTER >> (64 - bits)) & ((1 << bits) - 1)
             while places[slot] >= 0 and masks[places[slot]] != mask:
                 slot = (slot + 1) & ((1 << bits) - 1)
             places[slot] = target = rows if places[slot] < 0 else places[slot]

@@ -99,7 +99,7 @@ class Worker:
         sums, counts, offsets, codes = self._finds
         finds = Finds(offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found])
         if 2 * found < len(sums) and 2 * len(finds.codes) < len(codes):
-            finds = Finds(*(array.copy() for array in finds))
+            finds = Finds._make(map(np.ndarray.copy, finds))
         else:
             self._make_finds(min(4 * found, _MOST_FINDS), min(4 * len(finds.codes), 16 * _MOST_FINDS))
         self.search["found"] = 0
@@ -147,7 +147,12 @@ class Worker:
         patterns, codes = max(patterns, 1024), max(codes, 8192)
         offsets = np.empty(patterns + 1, np.int64)
         offsets[0] = 0
-        self._finds = np.empty(patterns), np.empty(patterns, np.int64), offsets, np.empty(codes, np.int32)
+        self._finds: tuple[Array, ...] = (
+            np.empty(patterns),
+            np.empty(patterns, np.int64),
+            offsets,
+            np.empty(codes, np.int32),
+        )
         for name, array in zip(("sums", "counts", "offsets", "codes"), self._finds, strict=True):
             self.search[f"found_{name}"] = address_of(array)
         self.search["capacity"], self.search["code_capacity"] = patterns, codes
