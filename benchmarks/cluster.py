@@ -6,18 +6,20 @@ import subprocess
 import time
 import urllib.request
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import psutil
 from kafka import KafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import generate, measure
-from benchmarks.bench import Bench, Unavailable
+from benchmarks.bench import Bench, Row, Unavailable
 from devtools.broker import BrokerUnavailableError, any_broker, free_port
+from tidemine.warm_up import warm_up
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.kafka.connection import open_admin, open_producer
 from tidemine_service.kafka.topics import Topic, ensure_topics
@@ -69,6 +71,7 @@ class Cluster:
 
 @contextmanager
 def started(bench: Bench) -> Iterator[Cluster]:
+    warm_up("shau")
     try:
         with any_broker(quick_start=False) as address:
             cluster = Cluster(bench, KafkaConfig(bootstrap_servers=address), f"bench-{uuid.uuid4().hex[:8]}")
@@ -133,13 +136,30 @@ def wait_for(read: Callable[[], float], least: float, pause: float = 0.1) -> flo
     return value
 
 
-def drain(instances: Sequence[Instance], events: int) -> float:
-    """Events a second, from the first that the instances are seen to consume until the last."""
+class Pace(NamedTuple):
+    """Events for each second of the clock, and for each second of the processor."""
+
+    rate: float
+    processor_rate: float | None = None
+
+    def row(self) -> Row:
+        return {"events a second": self.rate, "for each CPU second": self.processor_rate}
+
+
+def processor_seconds(processes: Iterable[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def drain(instances: Sequence[Instance], events: int) -> Pace:
+    """The pace from when the instances are ready and consuming until the last event."""
 
     def consumed() -> float:
         return sum(instance.metric("events_total") for instance in instances)
 
-    first = wait_for(consumed, 1, pause=0.05)
-    start = time.perf_counter()
+    processes = [psutil.Process(instance.process.pid) for instance in instances]
+    wait_for(lambda: sum(instance.metric("ready") for instance in instances), len(instances), pause=0.05)
+    if not (timed := events - wait_for(consumed, 1, pause=0.05)):
+        raise RuntimeError("every event was consumed before timing began")
+    start, used = time.perf_counter(), processor_seconds(processes)
     wait_for(consumed, events)
-    return (events - first) / (time.perf_counter() - start)
+    return Pace(timed / (time.perf_counter() - start), timed / (processor_seconds(processes) - used))

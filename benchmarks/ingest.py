@@ -5,72 +5,80 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from kafka import TopicPartition
 
 from benchmarks import generate, measure
-from benchmarks.bench import Bench, Findings, Table, Target, ratio_target, shown
-from benchmarks.cluster import Cluster, Instance, drain, started, wait_for
+from benchmarks.bench import Bench, Findings, Table, Target, ratio_target
+from benchmarks.cluster import Cluster, Instance, Pace, drain, started, wait_for
+from tidemine.describe import counted
 from tidemine_service.kafka.connection import open_consumer
 
 _QUIX_WORK = {"keep": "keeping the events", "count": "only counting them"}
 
 
-def _bare_loop(cluster: Cluster, topic: str, events: int) -> float:
+def _bare_loop(cluster: Cluster, topic: str, events: int) -> Pace:
     with closing(open_consumer(cluster.kafka, max_poll_records=5000)) as consumer:
         consumer.assign([TopicPartition(topic, 0)])
-        left = events - sum(map(len, consumer.poll(timeout_ms=30_000).values()))
-        start, timed = time.perf_counter(), left
+        left = timed = events - sum(map(len, consumer.poll(timeout_ms=30_000).values()))
+        start, used = time.perf_counter(), time.process_time()
         while left:
             left -= sum(map(len, consumer.poll(timeout_ms=1000).values()))
-        return timed / (time.perf_counter() - start)
+        return Pace(timed / (time.perf_counter() - start), timed / (time.process_time() - used))
 
 
-def _quix(cluster: Cluster, topic: str, events: int, work: str) -> tuple[str, float] | None:
+def _quix(cluster: Cluster, topic: str, events: int) -> Iterator[tuple[str, Pace]]:
     python = os.environ.get("QUIX_PYTHON", sys.executable)
     if subprocess.run([python, "-c", "import quixstreams"], capture_output=True).returncode:
-        return None
-    script, bench = Path(__file__).parent / "peers" / "quix.py", cluster.bench
-    arguments = (
-        cluster.kafka.bootstrap_servers,
-        topic,
-        events,
-        bench.folder / "quix",
-        work,
-        max(3, bench.cap / 4),
-    )
-    version, rate = subprocess.check_output(
-        [python, "-Wignore", script, *map(str, arguments)], text=True
-    ).split()[:2]
-    return f"Quix Streams {version}, {_QUIX_WORK[work]}", float(rate)
+        return
+    script, seconds = Path(__file__).parent / "peers" / "quix.py", max(3, cluster.bench.cap / 4)
+    command = [python, script, cluster.kafka.bootstrap_servers, topic, str(events), str(seconds)]
+    for work, text in _QUIX_WORK.items():
+        version, *rates = subprocess.check_output([*command, cluster.bench.folder, work], text=True).split()
+        yield f"Quix Streams {version}, {text}", Pace(*map(float, rates[:2]))
 
 
-def _ours(cluster: Cluster, name: str, topic: str, events: int, **top: float) -> tuple[float, int, Path]:
-    """Events a second, the checkpoints committed meanwhile, and the configuration."""
+class _Run(NamedTuple):
+    pace: Pace
+    checkpoints: int
+    config: Path
+
+
+def _ours(cluster: Cluster, name: str, topic: str, events: int, **top: float) -> _Run:
     miner = {"algorithm": "shau", "window_batches": events // 1000, "every_seconds": 0}
     config = cluster.configure(name, topic, miner, **top)
     with Instance(config) as instance:
-        rate = drain([instance], events)
-        return rate, int(instance.metric("checkpoint_seconds_count")), config
+        return _Run(drain([instance], events), int(instance.metric("checkpoint_seconds_count")), config)
 
 
-def _restore_seconds(config: Path, events: int) -> float:
+def _restoring(config: Path, events: int) -> Pace:
     with Instance(config) as instance:
-        wait_for(
-            lambda: min(instance.metric("window_transactions"), events * instance.metric("ready")),
-            events,
-            0.5,
-        )
-        return instance.metric("restore_seconds_sum")
+        wait_for(lambda: instance.metric("window_transactions"), events, pause=0.5)
+        if consumed := instance.metric("events_total"):
+            raise RuntimeError(f"{consumed:.0f} events were consumed again, not restored")
+        return Pace(events / instance.metric("restore_seconds_sum"))
 
 
-def _send_rate(cluster: Cluster) -> float:
+def _sending(cluster: Cluster) -> Pace:
     count = cluster.bench.sized(100_000)
     source = generate.write_spmf(generate.eight_lines(count, 0), "utility", cluster.bench.folder / "sent.txt")
     config = cluster.configure("send", cluster.topic("sent"), {"algorithm": "shau", "window_batches": 1})
-    return count / measure.command(measure.TIDEMINE, "send", source, "-c", config).seconds
+    return Pace(count / measure.command(measure.TIDEMINE, "send", source, "-c", config).seconds)
+
+
+def _targets(rate: float, bare: float, unstored: float, restored: float, quix: list[float]) -> list[Target]:
+    ingest, cost = "Kafka ingest", 1 - rate / unstored
+    no_quix = Target(ingest, "2× Quix Streams", "not run: set QUIX_PYTHON to a Python that has it", None)
+    return [
+        Target(ingest, "40% of a bare poll loop", f"{rate / bare:.0%}", rate >= 0.4 * bare),
+        *(ratio_target(ingest, 2, "Quix Streams", [rate / other for other in quix]) or [no_quix]),
+        Target("Checkpoints", "under 15% of the ingest rate", f"{cost:.0%}", cost < 0.15),
+        *ratio_target("Restoring a window", 5, "the ingest rate", [restored / rate]),
+    ]
 
 
 def run(bench: Bench) -> Findings:
@@ -80,45 +88,31 @@ def run(bench: Bench) -> Findings:
         f"{events:,} events of 8 lines, with ids, wait in one partition of a broker on the same machine. "
         "The service decodes and validates them, looks for duplicates and keeps them all in one window, "
         "with a checkpoint every second and no search. Quix Streams validates them with pydantic into a "
-        "tumbling window, exactly once, also committing every second. The first three rows are medians of "
-        f"{len(rounds)} runs in turn.",
+        "tumbling window, exactly once, also committing every second. The first three rows take turns, and "
+        f"are the median of {counted(len(rounds), 'run')}.",
     )
     with started(bench) as cluster:
         topic = cluster.filled("events", events)
-        bare, stored, unstored = [], [], []
-        for number in rounds:
-            bare.append(_bare_loop(cluster, topic, events))
-            stored.append(_ours(cluster, f"on{number}", topic, events))
-            unstored.append(_ours(cluster, f"off{number}", topic, events, checkpoint_seconds=3600))
-        rate, checkpoints, config = statistics.median_low(stored)
-        unstored_rate, fewer_checkpoints, _ = statistics.median_low(unstored)
-        rates = {
-            "a bare kafka-python poll loop": statistics.median(bare),
-            f"tidemine, a checkpoint every second ({checkpoints} made)": rate,
-            f"tidemine, a checkpoint every hour ({fewer_checkpoints} made)": unstored_rate,
-            "tidemine, restoring that window": events / _restore_seconds(config, events),
-            "`tidemine send`, the whole command": _send_rate(cluster),
-        }
-        quix = dict(filter(None, (_quix(cluster, topic, events, work) for work in _QUIX_WORK)))
-    for name, measured in (rates | quix).items():
-        table.add({"work": name, "events a second": measured})
-    bare_rate, _, _, restore_rate, _ = rates.values()
-    cost = 1 - rate / unstored_rate
-    no_quix = [
-        Target("Kafka ingest", "2× Quix Streams", "not run: set QUIX_PYTHON to a Python that has it", None)
-    ]
-    targets = [
-        Target("Kafka ingest", "40% of a bare poll loop", f"{rate / bare_rate:.0%}", rate >= 0.4 * bare_rate),
-        *(
-            ratio_target("Kafka ingest", 2, "Quix Streams", [rate / other for other in quix.values()])
-            or no_quix
-        ),
-        Target(
-            "Checkpoints",
-            "under 15% of the ingest rate",
-            f"{cost:.0%}",
-            cost < 0.15,
-        ),
-        *ratio_target(f"Restoring {shown(events)} transactions", 5, "the ingest rate", [restore_rate / rate]),
-    ]
-    return Findings([table], targets)
+        runs = [
+            (
+                _bare_loop(cluster, topic, events),
+                _ours(cluster, f"stored-{number}", topic, events),
+                _ours(cluster, f"unstored-{number}", topic, events, checkpoint_seconds=3600),
+            )
+            for number in rounds
+        ]
+        bare, stored, unstored = map(statistics.median_low, zip(*runs, strict=True))
+        restored, sent = _restoring(stored.config, events), _sending(cluster)
+        quix = dict(_quix(cluster, topic, events))
+    paces = {
+        "a bare kafka-python poll loop": bare,
+        f"tidemine, a checkpoint every second ({stored.checkpoints} made)": stored.pace,
+        f"tidemine, a checkpoint every hour ({unstored.checkpoints} made)": unstored.pace,
+        **quix,
+        "tidemine, restoring that window": restored,
+        "`tidemine send`, the whole command": sent,
+    }
+    for work, pace in paces.items():
+        table.add({"work": work} | pace.row())
+    rates = stored.pace.rate, bare.rate, unstored.pace.rate, restored.rate
+    return Findings([table], _targets(*rates, [pace.rate for pace in quix.values()]))

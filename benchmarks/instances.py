@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import psutil
 
 from benchmarks.bench import Bench, Findings, Row, Table, Unavailable, ratio_target
-from benchmarks.cluster import Cluster, Instance, drain, started, wait_for
+from benchmarks.cluster import Cluster, Instance, drain, processor_seconds, started, wait_for
 from tidemine_service.kafka.connection import open_producer
 
 _PARTITIONS = 2
@@ -17,19 +17,19 @@ _MINER = {"algorithm": "shau", "per_key": True, "window_batches": 5, "every_seco
 def _broker_seconds() -> float:
     """The processor time of the broker, if this run started it."""
     brokers = [child for child in psutil.Process().children(recursive=True) if child.name() == "java"]
-    return sum(sum(broker.cpu_times()[:2]) for broker in brokers)
+    return processor_seconds(brokers)
 
 
 def _measure(cluster: Cluster, instances: list[Instance], events: int) -> Row:
-    wait_for(lambda: sum(instance.metric("ready") for instance in instances), len(instances), pause=0.05)
+    wait_for(lambda: sum(instance.metric("events_total") for instance in instances), 1, pause=0.05)
     start, broker_start = time.perf_counter(), _broker_seconds()
-    rate = drain(instances, events)
+    pace = drain(instances, events)
     broker_cores = (_broker_seconds() - broker_start) / (time.perf_counter() - start)
     shares = " + ".join(f"{instance.metric('events_total'):,.0f}" for instance in instances)
     return {
         "instances": len(instances),
         "events": shares,
-        "events a second": rate,
+        **pace.row(),
         "broker, cores": broker_cores or "not measured",
     }
 

@@ -20,7 +20,7 @@ _UNCOUNTED_REQUESTS = 5
 def _poll_gaps(cluster: Cluster, topic: str, events: int) -> tuple[Table, Target]:
     miner = _WINDOW | {"every_seconds": 0.01, "top_k": 20_000}
     with Instance(cluster.configure("busy", topic, miner)) as instance:
-        rate = drain([instance], events)
+        rate = drain([instance], events).rate
         metrics = instance.metrics()
     polls, prefix = metrics["poll_gap_seconds_count"], "poll_gap_seconds_bucket:"
     bounds = [

@@ -1,7 +1,7 @@
-"""Quix Streams validating and windowing events exactly once. Prints its events a second.
+"""Quix Streams validating and windowing events exactly once. Prints its version and pace.
 
 It runs under the Python that QUIX_PYTHON names, since its pins differ from tidemine's.
-Arguments: broker, topic, events in it, state folder, `keep` or `count`, and the most seconds to run.
+Arguments: broker, topic, events in it, the most seconds to run, a state folder, and `keep` or `count`.
 """
 
 import sys
@@ -28,15 +28,17 @@ class Event(TypedDict):
     items: list[Line]
 
 
-def main(broker: str, topic: str, events: str, folder: str, work: str, seconds: str) -> None:
-    seen, start = 0, 0.0
+def main(broker: str, topic: str, events: str, seconds: str, folder: str, work: str) -> None:
+    seen, start, used = 0, 0.0, 0.0
 
     def count(*_: object) -> None:
-        nonlocal seen, start
+        nonlocal seen, start, used
         seen += 1
-        start = start or time.perf_counter()
+        if seen == 1:
+            start, used = time.perf_counter(), time.process_time()
         if seen % 1000 == 0 and (seen >= int(events) or time.perf_counter() - start > float(seconds)):
-            print(version("quixstreams"), seen / (time.perf_counter() - start), flush=True)
+            rates = seen / (time.perf_counter() - start), seen / (time.process_time() - used)
+            print(version("quixstreams"), *rates, flush=True)
             application.stop()
 
     application = Application(

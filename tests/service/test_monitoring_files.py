@@ -47,6 +47,14 @@ def test_the_manual_lists_every_metric_state_and_alert():
     assert set(re.findall(r"^\| `(Tidemine\w+)`", manual, re.MULTILINE)) == alert_names()
 
 
+def test_the_manual_lists_every_log_event():
+    code = "".join(path.read_text() for path in (ROOT / "service").rglob("*.py"))
+    events = set(re.findall(r'log\.(?:info|warning|error)\(\s*"(\w+)"', code))
+
+    assert "restored" in events
+    assert {event for event in events if f"`{event}`" not in MANUAL.read_text()} == set()
+
+
 def test_every_alert_fires_when_it_should(program):
     cases = Path(__file__).with_name("alerts_test.yml")
 
