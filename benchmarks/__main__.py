@@ -6,6 +6,7 @@ import shlex
 import sys
 import tempfile
 import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from importlib import import_module
@@ -76,6 +77,10 @@ def _measure(section: str, arguments: argparse.Namespace) -> Findings:
             return process.submit(import_module(f"benchmarks.{section}").run, bench).result()
         except Unavailable as missing:
             return Findings(targets=[Target(SECTIONS[section], "", f"not run: {missing}", None)])
+        except Exception as error:
+            # The other sections are still worth their minutes.
+            traceback.print_exc()
+            return Findings(faults=[f"{section} failed with {error!r}"])
 
 
 def main() -> None:
@@ -88,7 +93,7 @@ def main() -> None:
         saved[section] = asdict(_measure(section, arguments)) | {
             "command": shlex.join(sys.argv[1:]),
             "date": time.strftime("%Y-%m-%d"),
-            "machine": measure.machine(),
+            "machine": measure.machine() + (", in quick mode" if arguments.quick else ""),
             "seconds": round(time.monotonic() - start),
         }
         arguments.results.parent.mkdir(parents=True, exist_ok=True)
@@ -100,7 +105,7 @@ def main() -> None:
             sys.exit("there is nothing to plot: run the mining section first")
         report.plot(saved, arguments.plot)
     if faults := [fault for section in results.values() for fault in section["faults"]]:
-        sys.exit("results differ:\n" + "\n".join(faults))
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":

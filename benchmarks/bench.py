@@ -71,7 +71,7 @@ class Findings:
     tables: list[Table] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    """Results that differ between the two sides. Any of them fails the run."""
+    """Patterns that differ between the two sides, or a crash. Any of them fails the run."""
 
 
 def over(number: float, is_bound: bool = True) -> Any:

@@ -13,7 +13,8 @@ from tidemine.transactions import Transactions
 
 def _valued(random: np.random.Generator, rows: Array, codes: Array, count: int, items: int) -> Transactions:
     """Each item once in a row, with log-normal prices, quantities 1 to 5 and probabilities from 0.5."""
-    rows, codes = np.divmod(np.unique(rows * items + codes), items)
+    lines = np.sort(rows * items + codes)
+    rows, codes = np.divmod(lines[np.diff(lines, prepend=-1) > 0], items)
     return Transactions(
         items=[str(code + 1) for code in range(items)],
         offsets=offsets_of(np.bincount(rows, minlength=count)),

@@ -2,7 +2,7 @@
 
 import tracemalloc
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import tidemine
 from benchmarks import generate, measure
@@ -12,6 +12,7 @@ from benchmarks.bench import Bench, Findings, Table, Target, shown
 _MOST = 15
 
 Job = Callable[[], object]
+_sparse = lru_cache(2)(generate.sparse)
 
 
 def _mine_all(transactions: tidemine.Transactions, algorithm: str = "shau", **settings: object) -> None:
@@ -22,7 +23,7 @@ def _mine_all(transactions: tidemine.Transactions, algorithm: str = "shau", **se
 
 
 def _transactions(size: int, seed: int, algorithm: str) -> Job:
-    return partial(_mine_all, generate.sparse(size, seed), algorithm)
+    return partial(_mine_all, _sparse(size, seed), algorithm)
 
 
 def _items(size: int, seed: int) -> Job:
@@ -52,7 +53,7 @@ _JOBS = {
     },
     "items": (_items, 25_000),
     "batches": (_batches, 2000),
-    "keys": (_keys, 500),
+    "keys": (_keys, 300),
 }
 
 

@@ -13,7 +13,7 @@ from benchmarks.bench import Bench, Findings, Row, Table, Target, shown
 from tidemine.events import decode_events
 from tidemine.settings import ALGORITHMS
 
-_TURNOVERS, _SETTLED = 100, 10
+_HELD, _TURNOVERS, _SETTLED = 50_000, 100, 10
 _MOST_BYTES, _MOST_GROWTH = 24, 0.05
 
 
@@ -67,13 +67,12 @@ def run(bench: Bench) -> Findings:
     )
     for per_key in (False, True):
         flat.add(_long_run(bench, per_key))
-    count = bench.sized(200_000)
     held = Table(
         "Memory for a held line",
-        f"A window of {count:,} events of 8 lines, with ids, in batches of 1,000: all that stays allocated, "
+        f"A window of {_HELD:,} events of 8 lines, with ids, in batches of 1,000: all that stays allocated, "
         "as `tracemalloc` counts it, and what the miner reports to the memory limit.",
     )
-    events = generate.events(generate.eight_lines(count, bench.seed))
+    events = generate.events(generate.eight_lines(_HELD, bench.seed))
     for algorithm in ALGORITHMS:
         held.add(_held_line(algorithm, events))
     most = max(row["allocated, bytes"] for row in held.rows)

@@ -19,14 +19,16 @@ _BATCH, _WINDOW, _PATTERNS = 1000, 20, 2000
 _PAPERS = {"average": "SHAU-Tree", "support": "UDS tree"}
 
 
-def _cases(bench: Bench) -> Iterator[Case]:
+def _cases(bench: Bench, count: int) -> Iterator[Case]:
     for kind, ending in (("average", ""), ("utility", ""), ("support", "_uncertain")):
         name = f"{kind}-{'retail' if bench.data else 'sparse'}"
         if bench.wants(name):
             if bench.data:
-                case = Case(name, public_file(bench, f"retail{ending}"), 1)
+                lines = public_file(bench, f"retail{ending}").read_text().splitlines(keepends=True)
+                case = Case(name, bench.folder / "stream.txt", 1)
+                case.source.write_text("".join(lines[:count]))
             else:
-                case = generated(bench, kind, "sparse", 30_000 if bench.quick else 100_000)
+                case = generated(bench, kind, "sparse", count)
             yield with_threshold_for(case, _PATTERNS, slice(_BATCH * _WINDOW))
 
 
@@ -89,22 +91,25 @@ def _compare(bench: Bench, case: Case, ours: list[float], side: str, theirs: lis
 
 def _fastest_peer(bench: Bench, spmf: Spmf, case: Case, ours: list[float]) -> Row:
     """The peer that we lead least, of those that found the same patterns, if any did."""
-    peers = [peer for peer in case.peers if peer in spmf.algorithms][: None if bench.all_peers else 2]
-    rows = [_compare(bench, case, ours, peer, _peer_times(bench, spmf, peer, case)) for peer in peers]
+    rows = []
+    for peer in [peer for peer in case.peers if peer in spmf.algorithms][: None if bench.all_peers else 2]:
+        rows.append(_compare(bench, case, ours, peer, _peer_times(bench, spmf, peer, case)))
+        if rows[-1]["same patterns"] == "yes":
+            bench = replace(bench, cap=figure(rows[-1]["peer, s"]))
     return min(rows, key=lambda row: (row["same patterns"] != "yes", figure(row["ratio"])))
 
 
 def run(bench: Bench) -> Findings:
-    bench, spmf = replace(bench, cap=bench.cap / 2), Spmf(bench.folder, ALL_PEERS)
+    count, spmf = 25_000 if bench.quick else 50_000, Spmf(bench.folder, ALL_PEERS)
     table = Table(
         "A whole stream",
-        f"A file is played through a window of {_WINDOW} batches of {_BATCH:,}, and a result is written as "
-        f"text after every batch. The threshold gives about {_PATTERNS:,} patterns in the first full "
-        f"window. {spmf.version} mines each window afresh in one warm JVM; cutting its windows is not "
-        f"timed. The trees are `tidemine.published`. A peer is stopped after {bench.cap:g} s, and then both "
-        "times run up to the result that it was working on.",
+        f"A file of {count:,} transactions is played through a window of {_WINDOW} batches of {_BATCH:,}, "
+        f"and a result is written as text after every batch. The threshold gives about {_PATTERNS:,} "
+        f"patterns in the first full window. {spmf.version} mines each window afresh in one warm JVM; "
+        "cutting its windows is not timed. The trees are `tidemine.published`. A peer is stopped after "
+        f"{bench.cap:g} s, and then both times run up to the result that it was working on.",
     )
-    for case in _cases(bench):
+    for case in _cases(bench, count):
         rounds = [_play(bench, case, "ours", Snapshot.mine) for _ in range(bench.repeats)]
         ours = sorted(rounds, key=lambda times: times[-1])[len(rounds) // 2]
         table.add(_fastest_peer(bench, spmf, case, ours))

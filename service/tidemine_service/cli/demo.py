@@ -15,7 +15,7 @@ _TO_KAFKA = "Sending to Kafka"
 
 
 def command(
-    seconds: Annotated[float, typer.Option(min=0, max=1e9, metavar="X", help="How long to run; 0 runs until stopped.")] = 20,
+    seconds: Annotated[float, typer.Option(min=0, metavar="X", help="How long to run; 0 runs until stopped.")] = 20,
     rate: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Sales a second.")] = 2000,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The live page's address.")] = "127.0.0.1",
     port: Annotated[
@@ -38,8 +38,8 @@ def command(
 
     if send != (path is not None):
         raise SettingError("--send and --config go together: the demo's own miners need no configuration")
-    if math.isnan(seconds):
-        raise SettingError("--seconds must be a number, not nan")
+    if not math.isfinite(seconds * rate):
+        raise SettingError(f"--seconds must be a finite number, not {seconds}")
     # As a container's first process it would otherwise ignore the request to stop.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     lots = paced(sales(), rate, seconds)
