@@ -108,6 +108,10 @@ def test_a_bad_variable_is_named_and_its_value_is_not(load, monkeypatch, variabl
         (MINER + "[events]\nitme = 'sku'", "unknown key events.itme; did you mean item?"),
         (MINER + "[events]\nitem = 'a..b'", "events: item cannot be mapped"),
         (MINER + "[gather]\nby = 'id'\nsecond = 1", "did you mean seconds?"),
+        (
+            MINER + "[gather]\nby='time'\nseconds=1\nvalue_field='item'\nbands.t={names=['a'], edges=[]}",
+            "another field uses",
+        ),
         (MINER + "qrc = 2", "miners.Top-sales: qrc does not apply to shau"),
         (MINER + "top_k = 1\nmin_value = 2", "cannot be used together"),
         (MINER + "batch_size = true", "batch_size: must be a number"),

@@ -42,7 +42,8 @@ def read(kafka, place, start, whole):
 def test_every_codec_with_committed_and_aborted_transactions(broker, name, time_type):
     kafka, rng, place = KafkaConfig(bootstrap_servers=broker), random.Random(0), TopicPartition(name, 0)
     with closing(open_admin(kafka)) as admin:
-        admin.create_topics({name: {"num_partitions": 1, "configs": {"message.timestamp.type": time_type}}})
+        configs = {"message.timestamp.type": time_type, "retention.ms": "-1"}  # The messages' times are old.
+        admin.create_topics({name: {"num_partitions": 1, "configs": configs}})
         admin.wait_for_topics([name])
     for codec in (None, "gzip", "snappy", "lz4", "zstd"):
         with closing(

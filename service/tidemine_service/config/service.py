@@ -68,6 +68,12 @@ class Config(Table):
             raise ValueError(f"the topic {longest} is longer than Kafka's {_LONGEST_TOPIC} characters")
         return self
 
+    @model_validator(mode="after")
+    def _check_gathering(self) -> Self:
+        if self.gather is not None:
+            self.gather.shape(self.events)
+        return self
+
     @property
     def requests_topic(self) -> str:
         return f"{self.name}.requests"

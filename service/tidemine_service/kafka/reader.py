@@ -15,7 +15,7 @@ from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.state.records import StateError
 
 _LEAST_FETCH, _MOST_FETCH = 32 << 10, 2 << 20
-_WORK_SECONDS = 0.035
+_WORK_SECONDS = 0.025
 
 
 class Reader:

@@ -62,9 +62,14 @@ def _restore(name: str, miner: Miner, state: WindowsState, segments: Sequence[Se
     keys, firsts = list(numbers), runs[begins_batch]
     places = zip(owners[firsts].tolist(), batches[firsts].tolist(), bounds[:-1], bounds[1:], strict=True)
     for owner, group in groupby(places, lambda place: place[0]):
-        held = [Batch(number, (rows[positions[start:stop]],)) for _, number, start, stop in group]
+        held = [Batch(number, (_taken(rows, positions[start:stop]),)) for _, number, start, stop in group]
         miner.restore(keys[owner], held, int(newest[owner]), int(rise[owner]))
     return int(offsets[-1])
+
+
+def _taken(rows: Rows, positions: Ints) -> Rows:
+    is_one_stretch = (np.diff(positions) == 1).all()
+    return rows[int(positions[0]) : int(positions[-1]) + 1].copy() if is_one_stretch else rows[positions]
 
 
 def _greatest(owners: Ints, values: Ints, count: int) -> Ints:
