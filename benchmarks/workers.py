@@ -23,7 +23,7 @@ class Case(NamedTuple):
 
 
 def _cases(bench: Bench) -> list[Case]:
-    size = bench.sized(500_000)
+    size = bench.sized(300_000)
     shop = generate.sparse(_SITES * size, bench.seed)
     sites = [
         generate.write_spmf(

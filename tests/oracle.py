@@ -26,7 +26,7 @@ class Holding(NamedTuple):
 class Transaction(NamedTuple):
     holdings: dict[str, Holding]
     is_pure_return: bool
-    event: dict
+    content: dict | None
 
 
 class Pattern(NamedTuple):
@@ -186,6 +186,11 @@ def _narrowest(patterns):
     return [p for p in patterns if not any(lies_inside(other, p.quantities) for other in ranges_of[p.items])]
 
 
+def _content(event):
+    """What an event with an id shares with its duplicates: everything but the order of its lines."""
+    return event | {"items": sorted(map(repr, event["items"]))} if "id" in event else None
+
+
 class Oracle:
     """A miner: it puts events into windows, one for each key if `per_key` is set."""
 
@@ -203,7 +208,8 @@ class Oracle:
 
     def add(self, event):
         window = self.windows[event.get("key") if self.settings.get("per_key") else None]
-        if "id" in event and any(one.event == event for batch in window.batches.values() for one in batch):
+        content = _content(event)
+        if content and any(one.content == content for batch in window.batches.values() for one in batch):
             self.duplicates += 1
             return
         by_time = "batch_seconds" in self.settings
@@ -245,7 +251,7 @@ class Oracle:
                 is_present = quantity != 0 or value != 0
             if is_present and probability > 0:
                 holdings[item] = Holding(value, math.ceil(abs(quantity)))
-        return Transaction(holdings, bool(quantities) and max(quantities) <= 0, event)
+        return Transaction(holdings, bool(quantities) and max(quantities) <= 0, _content(event))
 
     def _utility(self, item, line):
         if "amount" in line:

@@ -7,7 +7,7 @@ import pytest
 from tests import streams
 from tests.agreement import assert_agrees
 from tests.oracle import Oracle
-from tidemine import Miner
+from tidemine import Miner, slide
 from tidemine.settings import ALGORITHMS
 
 WINDOWS = {
@@ -137,7 +137,10 @@ def drifting_query(rng, algorithm, selector):
 @every_algorithm
 @pytest.mark.parametrize("selector", ["min_value", "min_ratio", "top_k"])
 @pytest.mark.parametrize("seed", streams.seeds(1))
-def test_a_result_after_every_batch_of_a_drifting_stream(algorithm, selector, seed):
+def test_a_result_after_every_batch_of_a_drifting_stream(algorithm, selector, seed, monkeypatch):
+    # Brute force needs a small window, on which a result would not otherwise slide.
+    for name, value in {"_FEWEST_TRANSACTIONS": 0, "_LARGEST_MOVE": 1, "_LONGEST_WAIT": 0}.items():
+        monkeypatch.setattr(slide, name, value)
     rng = streams.seeded(algorithm, selector, seed)
     window = rng.choice([{"window_batches": 16}, {"window_batches": 20, "decay": 0.9}, {"decay": 0.6}, {}])
     query = drifting_query(rng, algorithm, selector)

@@ -57,9 +57,14 @@ class Coordinator:
 
     def _seed(self) -> None:
         """Any patterns give a safe threshold, so a site need not be sure that these are its best."""
-        queries = dict.fromkeys(range(len(self._sites)), replace(self._query, top_k=self._query.limit))
-        seconds = min(_SEED_SECONDS, self._seconds_left() / 4)
-        self._take_in(self._search("seed", queries, seconds))
+        queries = [replace(self._query, top_k=self._query.limit)]
+        if self._whole.best.algorithm == "hui" and self._query.max_length is None:
+            # A site's best may all be parts of one long basket, which are worth nothing elsewhere.
+            short = max(self._query.min_length, len(self._query.containing)) + 2
+            queries.append(replace(queries[0], max_length=short))
+        for query in queries:
+            seconds = min(_SEED_SECONDS, self._seconds_left() / 4)
+            self._take_in(self._search("seed", dict.fromkeys(range(len(self._sites)), query), seconds))
 
     def _complete(self) -> bool:
         """Gather candidates until none of the best patterns can be missing. False if time runs out."""
