@@ -10,12 +10,11 @@ _Task = TypeVar("_Task")
 _Outcome = TypeVar("_Outcome")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def thread_count(threads: int | None) -> int:
-    return threads or usable_cores()
+    """By default, one for each core that this process may use."""
+    return threads or (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
 
 
 def in_threads(

@@ -111,7 +111,7 @@ def arrange_columns(search: Any, parent: Any, frame: Any, length: int, kept: int
             excess + excess_of(search, tally.gain, search.floor),
             max(largest_gain, tally.gain),
         )
-        tally.slot = place + 1
+        ints(search.slots)[index] = place + 1
 
 
 @step
@@ -148,6 +148,7 @@ def _sort(entries: int, size: int) -> None:
 @step
 def clear_tallies(search: Any, touched: int) -> None:
     for place in range(touched):
-        tally = tally_at(search.tallies, ints(search.touched)[place])
-        tally.count = tally.slot = 0
+        index = ints(search.touched)[place]
+        tally = tally_at(search.tallies, index)
+        tally.count = tally.kept = ints(search.slots)[index] = 0
         tally.sum = tally.reach = tally.hope = tally.peak = tally.gain = 0.0

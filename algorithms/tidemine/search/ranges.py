@@ -50,12 +50,12 @@ def choose_ranges(search: Any, parent: Any, frame: Any, tails: Tails, length: in
                 report(search, frame, length, range_code(search, parent, first, last), total, count, bar)
                 for index in range(first, last + 1):
                     spanned = tally_at(search.tallies, index)
-                    spanned.slot = spanned.count > 0
+                    spanned.kept = spanned.count > 0
             last += 1
     kept = 0
     for place in range(touched):
         index = indexes[place]
-        if tally_at(search.tallies, index).slot:
+        if tally_at(search.tallies, index).kept:
             tally_at(search.tallies, index).order = _item_order(search, parent, index)
             indexes[place], indexes[kept] = indexes[kept], index
             kept += 1

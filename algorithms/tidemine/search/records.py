@@ -21,11 +21,11 @@ def _record(wholes: str, reals: str = "") -> np.dtype[Any]:
     return np.dtype(fields, align=True)
 
 
-TALLY = _record(wholes="count slot", reals="sum reach hope peak gain order")
+TALLY = _record(wholes="count kept", reals="sum reach hope peak gain order")
 """What the rows that hold both the pattern and one column add up to.
 
 `count` and `sum` belong to the longer pattern; `bounds` explains `reach`, `hope`, `peak` and `gain`.
-`order` sorts the columns that are kept, and `slot` is a kept column's new place plus 1.
+`order` sorts the columns that are kept, and `kept` marks those that a range needs.
 """
 
 COLUMN = _record(wholes="code bit address turn", reals="reach hope peak gain excess")
@@ -61,8 +61,8 @@ SEARCH = _record(
     wholes="""
         averages multiplies certain limited  min_count min_length max_length
         required required_count  item_of quantity_of qrc spans
-        bar last_pattern last_length rises t0 t1 t2 t3 t4 t5 t6 nodes
-        frames depth effort pause_at wanted_space  tallies touched seen
+        bar last_pattern last_length rises
+        frames depth effort pause_at wanted_space  tallies touched slots
         found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
     """,
     reals="floor ceiling",
@@ -70,6 +70,7 @@ SEARCH = _record(
 """One thread's search: what is asked, the bar to pass, where it stands, and what it has found.
 
 `effort` counts steps of about a nanosecond or two, and any thread may lower `pause_at`.
+`touched` lists the columns that have tallies, and `slots` has each kept column's new place plus 1.
 `limited` says that each further item costs something: a share of the average, or a place.
 """
 

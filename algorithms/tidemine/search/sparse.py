@@ -7,7 +7,7 @@ nothing until some columns have shown that they are worth it.
 from typing import Any, NamedTuple
 
 from tidemine.compiled import step
-from tidemine.search.lanes import lowest_bit, prefetch
+from tidemine.search.lanes import prefetch
 from tidemine.search.memory import ints, longs, reals, take
 from tidemine.search.records import INPUT, SPARSE, column_at, tally_at
 
@@ -67,10 +67,11 @@ def select_tails(search: Any, parent: Any, frame: Any, first: int, last: int, le
 
 
 @step
-def tally_tails(search: Any, parent: Any, tails: Tails, later: int) -> int:
-    """Add up the columns from `later` on. Lists those met in `search.touched`, and returns how many."""
-    columns, values, seen = ints(parent.line_columns), reals(parent.line_values), longs(search.seen)
-    tallies, multiplies, limited, lines = search.tallies, search.multiplies, search.limited, 0
+def tally_tails(search: Any, parent: Any, tails: Tails) -> int:
+    """Add up the tails' columns. Lists those met in `search.touched`, and returns how many."""
+    columns, values, indexes = ints(parent.line_columns), reals(parent.line_values), ints(search.touched)
+    tallies, multiplies, limited = search.tallies, search.multiplies, search.limited
+    lines = touched = 0
     for row in range(tails.rows):
         _fetch_ahead(parent, tails, row)
         start, stop, base = ints(tails.starts)[row], ints(tails.stops)[row], reals(tails.bases)[row]
@@ -82,8 +83,9 @@ def tally_tails(search: Any, parent: Any, tails: Tails, later: int) -> int:
                 peak = max(peak, values[line])
         for line in range(start, stop):
             column, value = columns[line], values[line]
-            seen[column >> 6] |= 1 << (column & 63)
             tally = tally_at(tallies, column)
+            indexes[touched] = column
+            touched += tally.count == 0
             tally.count += 1
             if multiplies:
                 tally.reach = tally.sum = tally.sum + base * value
@@ -95,7 +97,7 @@ def tally_tails(search: Any, parent: Any, tails: Tails, later: int) -> int:
                 tally.peak += peak
                 tally.gain += max(value, 0.0)
     search.effort += 2 * lines
-    return _list_seen(search, later, parent.width)
+    return touched
 
 
 @step
@@ -105,17 +107,6 @@ def _fetch_ahead(parent: Any, tails: Tails, row: int) -> None:
     prefetch(parent.line_columns + 4 * line)
     prefetch(parent.line_values + 8 * line)
     prefetch(parent.line_values + 8 * line + 64)
-
-
-@step
-def _list_seen(search: Any, start: int, stop: int) -> int:
-    seen, touched = longs(search.seen), 0
-    for word in range(start >> 6, (stop + 63) >> 6):
-        bits, seen[word] = seen[word], 0
-        while bits:
-            ints(search.touched)[touched] = 64 * word + lowest_bit(bits)
-            touched, bits = touched + 1, bits & (bits - 1)
-    return touched
 
 
 @step
@@ -145,10 +136,10 @@ def project_sparse(search: Any, parent: Any, frame: Any, tails: Tails, lines: in
 def _list_occurrences(search: Any, parent: Any, frame: Any, tails: Tails, words: int) -> None:
     """List each column's (row, line of the parent), and leave in `starts` where each row stops."""
     sources, occurrences = ints(parent.line_columns), ints(frame.occurrences)
-    tallies, columns, lines = search.tallies, frame.columns, 0
+    slots, columns, lines = ints(search.slots), frame.columns, 0
     for row in range(tails.rows):
         for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
-            slot = tally_at(tallies, sources[line]).slot
+            slot = slots[sources[line]]
             if slot:
                 column = column_at(columns, slot - 1)
                 occurrences[2 * column.bit], occurrences[2 * column.bit + 1] = row, line

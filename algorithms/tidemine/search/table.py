@@ -9,10 +9,14 @@ from typing import Any, NamedTuple
 from tidemine.compiled import step
 from tidemine.search.lanes import LANES, store, zeros
 from tidemine.search.memory import ints, longs, reals, take
-from tidemine.search.records import DENSE, column_at, tally_at
+from tidemine.search.records import DENSE, column_at
 from tidemine.search.sparse import Tails
 
-WIDEST = 64
+_WIDEST = 64
+_MOST_CELLS_A_LINE = 8
+_FEW_ROWS, _FEW_COLUMNS = 16, 5
+_DROPPED_COLUMNS = 3
+"""Once this many columns have gone since the last merge, many rows are alike again."""
 _SCATTER = 0x9E3779B97F4A7C15 - (1 << 64)
 
 
@@ -30,18 +34,18 @@ def table_bytes(rows: int, width: int) -> int:
 
 
 @step
-def suits_table(search: Any, rows: int, width: int, lines: int) -> bool:
-    return width <= WIDEST and rows * width <= search.t4 * lines
+def suits_table(rows: int, width: int, lines: int) -> bool:
+    return width <= _WIDEST and rows * width <= _MOST_CELLS_A_LINE * lines
 
 
 @step
 def table_from_tails(search: Any, parent: Any, frame: Any, tails: Tails) -> None:
-    columns, values, tallies = ints(parent.line_columns), reals(parent.line_values), search.tallies
+    columns, values, slots = ints(parent.line_columns), reals(parent.line_values), ints(search.slots)
     masks = take(frame, 8 * tails.rows)
     for row in range(tails.rows):
         mask = 0
         for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
-            slot = tally_at(tallies, columns[line]).slot
+            slot = slots[columns[line]]
             mask |= (slot != 0) << ((slot - 1) & 63)
         longs(masks)[row] = mask
     merge = _merge_rows(search, frame, masks, tails.rows, 0, -1)
@@ -57,20 +61,20 @@ def table_from_tails(search: Any, parent: Any, frame: Any, tails: Tails) -> None
         reals(frame.counts)[target] += 1
         if not search.certain:
             for line in range(ints(tails.starts)[source], ints(tails.stops)[source]):
-                reals(cells)[tally_at(tallies, columns[line]).slot * rows + target] += values[line]
+                reals(cells)[slots[columns[line]] * rows + target] += values[line]
 
 
 @step
 def worth_shrinking(search: Any, frame: Any) -> bool:
     """A new table costs a few scalar steps a cell, so it needs a large subtree and fewer rows to pay."""
-    if frame.rows <= search.t0 or frame.width < search.t1:
+    if frame.rows <= _FEW_ROWS or frame.width <= _FEW_COLUMNS:
         return False
-    if (search.certain or not search.multiplies) and frame.merged_width - frame.width >= search.t2:
+    if (search.certain or not search.multiplies) and frame.merged_width - frame.width >= _DROPPED_COLUMNS:
         return True
     holding = 0
     for row in range(frame.rows):
         holding += longs(frame.masks)[row] & frame.held == frame.held
-    return bool(search.t3 * holding < 10 * frame.rows)
+    return bool(3 * holding < 2 * frame.rows)
 
 
 @step

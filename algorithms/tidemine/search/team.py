@@ -62,8 +62,6 @@ def search(board: Leaderboard, control: Control, until_full: bool = False) -> Ou
     for worker in workers:
         worker.hand_in()
     finished = not any(worker.is_busy for worker in workers)
-    global NODES
-    NODES = sum(int(worker.search["nodes"]) for worker in workers)
     return Outcome(board.best(control.threads), finished)
 
 

@@ -139,14 +139,13 @@ def _has_space(search: Any, frame: Any, parent: Any, size: int) -> bool:
 @step
 def _enter(search: Any, parent: Any, frame: Any, first: int, last: int, length: int) -> int:
     found = search.found
-    search.nodes += 1
     if parent.kind == DENSE:
         tails = Tails(0, 0, 0, 0, 0)
         narrow(search, parent, frame, first)
         touched = tally_table(search, parent, frame, first + 1)
     else:
         tails = select_tails(search, parent, frame, first, last, length)
-        touched = tally_tails(search, parent, tails, last)
+        touched = tally_tails(search, parent, tails)
     if search.spans > 1:
         kept = choose_ranges(search, parent, frame, tails, length + 1, touched)
     else:
@@ -176,7 +175,7 @@ def _project(search: Any, parent: Any, frame: Any, tails: Tails, length: int) ->
         lines, words = 0, end_words(search, length)
         for place in range(frame.width):
             lines += tally_at(search.tallies, ints(search.touched)[place]).count
-        dense = search.spans == 1 and suits_table(search, tails.rows, frame.width, lines)
+        dense = search.spans == 1 and suits_table(tails.rows, frame.width, lines)
         size = table_bytes(tails.rows, frame.width + 2) if dense else sparse_bytes(tails.rows, lines, words)
         if not _has_space(search, frame, parent, size + 16 * frame.width):
             return False

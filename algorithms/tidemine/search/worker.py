@@ -9,7 +9,6 @@ from tidemine.search.memory import address_of, aligned
 from tidemine.search.records import COLUMN, DONE, FINDS_FULL, FRAME, INPUT, NEEDS_SPACE, SEARCH, TALLY
 from tidemine.search.walk import walk
 
-TUNE = [16, 6, 3, 15, 8, 0, 0]
 _SMALLEST_BLOCK = 1 << 17
 _MOST_FINDS = 1 << 18
 _ROOT = 1
@@ -27,7 +26,7 @@ class Worker:
         self._fixed = {
             "frames": self._frames,
             "tallies": np.zeros(width + 1, TALLY),
-            "seen": np.zeros(width // 64 + 1, np.int64),
+            "slots": np.zeros(width + 1, np.int32),
             "touched": np.empty(width + 1, np.int32),
             "required": np.array(problem.required, np.int32),
             "item_of": problem.item_of,
@@ -45,8 +44,6 @@ class Worker:
         search["required_count"] = len(problem.required)
         search["min_length"] = max(problem.min_length, len(problem.required))
         search["depth"], search["quota"] = -1, board.quota
-        for i, t in enumerate(TUNE):
-            search[f"t{i}"] = t
         self._make_finds(1024, 8192)
         board.subscribe(search)
 

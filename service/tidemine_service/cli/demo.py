@@ -15,18 +15,26 @@ _TO_KAFKA = "Sending to Kafka"
 
 
 def command(
-    seconds: Annotated[float, typer.Option(min=0, metavar="X", help="How long to run; 0 runs until stopped.")] = 20,
+    seconds: Annotated[
+        float, typer.Option(min=0, metavar="X", help="How long to run; 0 runs until stopped.")
+    ] = 20,
     rate: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Sales a second.")] = 2000,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The live page's address.")] = "127.0.0.1",
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, metavar="N", help="Its port. Default: 9464, or a free one if that is taken.")
+        int | None,
+        typer.Option(
+            min=0, max=65535, metavar="N", help="Its port. Default: 9464, or a free one if that is taken."
+        ),
     ] = None,
     send: Annotated[
-        bool, typer.Option("--send", help="Publish the sales instead of mining them.", rich_help_panel=_TO_KAFKA)
+        bool,
+        typer.Option("--send", help="Publish the sales instead of mining them.", rich_help_panel=_TO_KAFKA),
     ] = False,
     path: Annotated[
         Path | None,
-        typer.Option("--config", "-c", metavar="FILE", help="The service to send them to.", rich_help_panel=_TO_KAFKA),
+        typer.Option(
+            "--config", "-c", metavar="FILE", help="The service to send them to.", rich_help_panel=_TO_KAFKA
+        ),
     ] = None,
 ) -> None:
     """Run the service's pipeline on a generated shop, with no broker, and watch its best combinations drift.
@@ -47,7 +55,8 @@ def command(
         from tidemine_service.demo.local import play
 
         play(lots, host, port)
-        say("\nTo keep it running: tidemine demo --seconds 0\nTo mine your own sales: tidemine mine FILE -a shau")
+        say("\nTo keep it running: tidemine demo --seconds 0")
+        say("To mine your own sales: tidemine mine FILE -a shau")
     else:
         from tidemine_service.demo.remote import publish
 

@@ -47,7 +47,8 @@ def _basket(chance: random.Random, seasons: float) -> list[dict[str, Any]]:
         (occasion,) = chance.choices(_OCCASIONS, _demand(seasons))
         items += [item for item in occasion if chance.random() < 0.8]
     return [
-        {"item": item, "quantity": chance.choice((1, 1, 1, 2, 2, 3)), "price": _PRICES[item]} for item in items
+        {"item": item, "quantity": chance.choice((1, 1, 1, 2, 2, 3)), "price": _PRICES[item]}
+        for item in items
     ]
 
 

@@ -15,7 +15,6 @@ from tidemine_service.logs import log
 from tidemine_service.web.history import Courses, Rate
 from tidemine_service.web.metrics import Metrics
 
-
 STUCK_SECONDS = 300
 _KEPT_REJECTIONS = 20
 _MESSAGE_LENGTH = 300
