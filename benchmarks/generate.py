@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from tidemine.arrays import Array, offsets_of
+from tidemine.common.arrays import Array, offsets_of
 from tidemine.transactions import Transactions
 
 

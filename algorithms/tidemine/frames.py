@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tidemine.arrays import Ints, offsets_of
+from tidemine.common.arrays import Ints, offsets_of
+from tidemine.common.interning import intern
 from tidemine.encoding.arrow import pattern_table, rule_table
 from tidemine.errors import InputError
 from tidemine.files.arrow import column_of
@@ -14,7 +15,6 @@ from tidemine.files.grid import Column, Grid
 from tidemine.files.lines import to_line_transactions
 from tidemine.files.options import ReadOptions
 from tidemine.files.roles import ROLES, plain
-from tidemine.interning import intern
 from tidemine.result import Result, Rules
 from tidemine.transactions import Transactions
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from tidemine.errors import InputError
-from tidemine.question import Question
-from tidemine.scale import UNITS, Scale
+from tidemine.mining.question import Question
+from tidemine.mining.scale import UNITS, Scale
 from tidemine.search.problem import Problem
 
 _EXACT_STEPS = 2**53

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from tidemine import hui
-from tidemine.arrays import Codes, Ints
+from tidemine.common.arrays import Codes, Ints
 from tidemine.errors import SettingError
-from tidemine.question import Question
-from tidemine.rows import recode
+from tidemine.mining.question import Question
 from tidemine.search.problem import Problem
+from tidemine.windows.rows import recode
 
 
 def pose(question: Question) -> Problem:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tidemine.batch import Batch
 from tidemine.errors import InputError, Refusal, SettingError
-from tidemine.intake import Arrival, Intake, count_duplicates, late_refusals
 from tidemine.result import Result
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
-from tidemine.store import Key, Store
 from tidemine.transactions import Transactions
-from tidemine.window import Window
+from tidemine.windows.batch import Batch
+from tidemine.windows.intake import Arrival, Intake, count_duplicates, late_refusals
+from tidemine.windows.store import Key, Store
+from tidemine.windows.window import Window
 
 OnBatch = Callable[[Snapshot], object] | None
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
-from tidemine.arrays import Array, Codes, Floats, Ints, select_rows
+from tidemine.common.arrays import Array, Codes, Floats, Ints, select_rows
 from tidemine.settings import Query
 
 if TYPE_CHECKING:
@@ -57,13 +57,13 @@ class _Table:
     def to_pandas(self: Any) -> "pandas.DataFrame":
         from tidemine.frames import to_pandas
 
-        frame: pandas.DataFrame = to_pandas(self)
-        return frame
+        return to_pandas(self)
 
     def to_polars(self: Any) -> "polars.DataFrame":
         from tidemine.frames import to_polars
 
-        return to_polars(self)
+        frame: polars.DataFrame = to_polars(self)
+        return frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.mining.scale import significant
 from tidemine.result import Result, Rules
-from tidemine.scale import significant
 from tidemine.search.team import Control
 from tidemine.settings import Query
 

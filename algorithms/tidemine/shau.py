@@ -7,7 +7,7 @@ utilities (see `search/bounds.py`). Windows slide by batches, as in the paper.
 from dataclasses import replace
 
 from tidemine import hui
-from tidemine.question import Question
+from tidemine.mining.question import Question
 from tidemine.search.problem import Problem
 
 

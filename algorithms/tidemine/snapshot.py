@@ -12,19 +12,19 @@ import numpy as np
 
 from tidemine import ihuqi, uds_fim
 from tidemine import sum as scented
-from tidemine.batch import Batch
+from tidemine.common.threads import thread_count
 from tidemine.errors import SettingError
-from tidemine.ordering import Finds
-from tidemine.posing import pose
+from tidemine.mining.ordering import Finds
+from tidemine.mining.posing import pose
+from tidemine.mining.scale import UNITS, Scale, as_written
+from tidemine.mining.slide import Slide
+from tidemine.mining.valuing import value_patterns
 from tidemine.result import Result
 from tidemine.rules import add_rules
-from tidemine.scale import UNITS, Scale, as_written
 from tidemine.search.rounds import find
 from tidemine.search.team import Control, Signal
 from tidemine.settings import Query, Settings
-from tidemine.slide import Slide
-from tidemine.threads import thread_count
-from tidemine.valuing import value_patterns
+from tidemine.windows.batch import Batch
 
 
 @dataclass(frozen=True, eq=False)

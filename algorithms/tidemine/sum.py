@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from tidemine import hui
-from tidemine.arrays import Bools
-from tidemine.question import Question
-from tidemine.rows import Rows, Vocabulary
+from tidemine.common.arrays import Bools
+from tidemine.mining.question import Question
 from tidemine.search.problem import Problem
 from tidemine.settings import Settings
+from tidemine.windows.rows import Rows, Vocabulary
 
 _LOW_BITS = 24
 

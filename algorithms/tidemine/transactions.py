@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Array, Codes, Floats, Ints, select_rows
+from tidemine.common.arrays import Array, Codes, Floats, Ints, select_rows
 
 _LINE_COLUMNS = ("codes", "quantities", "prices", "amounts", "probabilities")
 _TRANSACTION_COLUMNS = ("times", "received", "keys", "ids", "places")

@@ -5,8 +5,8 @@
 
 from tidemine.files.warm_up import warm_up_reading, warm_up_writing
 from tidemine.miner import Miner
+from tidemine.mining.valuing import value_patterns
 from tidemine.settings import ALGORITHMS
-from tidemine.valuing import value_patterns
 
 _EVENTS = [
     {"id": str(quantity), "timestamp": 0, "items": [{"item": "a", "quantity": quantity, "price": 1}]}

@@ -7,7 +7,8 @@ import pytest
 from tests import streams
 from tests.agreement import assert_agrees
 from tests.oracle import Oracle
-from tidemine import Miner, slide
+from tidemine import Miner
+from tidemine.mining import slide
 from tidemine.settings import ALGORITHMS
 
 WINDOWS = {

@@ -9,7 +9,7 @@ from tests import streams
 from tests.agreement import assert_agrees
 from tests.oracle import Oracle
 from tidemine import Miner
-from tidemine.merging import merge_results
+from tidemine.mining.merging import merge_results
 from tidemine.search import rounds, team, worker
 from tidemine.settings import ALGORITHMS
 

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 import pytest
 
-from tidemine import Miner, slide
+from tidemine import Miner
+from tidemine.mining import slide
+from tidemine.mining.tracking import Tracking
 from tidemine.search.team import Control
-from tidemine.tracking import Tracking
 
 WINDOWS = {
     "sliding": {"batch_size": 10, "window_batches": 40},

@@ -11,8 +11,8 @@ import math
 from collections.abc import Sequence
 
 from tidemine.errors import TidemineError
+from tidemine.mining.scale import as_written
 from tidemine.result import Pattern, Result
-from tidemine.scale import as_written
 
 FIRST_ALLOWANCE = 50_000
 MOST_CANDIDATES = 20_000_000

@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 
 from distributed import Client, Future
 
-from tidemine.batch import Batch
 from tidemine.distributed.cluster import ClusterAway, join
 from tidemine.distributed.job import Job, Stopped
 from tidemine.distributed.shares import mine_in_shares
 from tidemine.result import Result
 from tidemine.settings import Query
 from tidemine.snapshot import Snapshot
+from tidemine.windows.batch import Batch
 
 __all__ = ["ClusterAway", "RemoteSearch"]
 

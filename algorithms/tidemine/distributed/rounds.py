@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from distributed import Future
 
-from tidemine.arrays import Floats, Ints
+from tidemine.common.arrays import Floats, Ints
 from tidemine.distributed.floors import Floors
 from tidemine.distributed.job import Job
 from tidemine.distributed.site import Patterns, Site, Summary, find_duplicates

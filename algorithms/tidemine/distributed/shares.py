@@ -6,16 +6,16 @@ from typing import Any
 
 from distributed import Future
 
-from tidemine.arrays import Floats
+from tidemine.common.arrays import Floats
 from tidemine.distributed.job import Job
 from tidemine.distributed.searching import search
 from tidemine.distributed.site import Patterns
-from tidemine.merging import merge_results
+from tidemine.mining.merging import merge_results
+from tidemine.mining.valuing import value_patterns
 from tidemine.result import Result
 from tidemine.rules import add_rules
 from tidemine.settings import Query
 from tidemine.snapshot import Snapshot
-from tidemine.valuing import value_patterns
 
 
 def mine_in_shares(job: Job, snapshots: Mapping[str | None, Future], query: Query) -> Result:

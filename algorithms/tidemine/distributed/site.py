@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import get_worker
 
-from tidemine.arrays import Codes, Floats, Ints
-from tidemine.batch import Batch
+from tidemine.common.arrays import Codes, Floats, Ints
 from tidemine.describe import skipped
 from tidemine.distributed.searching import search
 from tidemine.files import read
 from tidemine.miner import Miner
+from tidemine.mining.valuing import value_patterns
 from tidemine.result import Result
-from tidemine.rows import Rows
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
-from tidemine.valuing import value_patterns
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows
 
 
 class Reading(NamedTuple):

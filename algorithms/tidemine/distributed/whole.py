@@ -6,13 +6,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from tidemine.arrays import Floats, Ints
+from tidemine.common.arrays import Floats, Ints
 from tidemine.distributed.floors import MARGIN
 from tidemine.distributed.site import Patterns, Summary
 from tidemine.errors import InputError
-from tidemine.merging import merge_results
+from tidemine.mining.merging import merge_results
+from tidemine.mining.scale import UNITS, as_written
 from tidemine.result import Pattern, Result
-from tidemine.scale import UNITS, as_written
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
 

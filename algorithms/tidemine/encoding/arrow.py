@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tidemine.arrays import Codes, Ints, select_rows
+from tidemine.common.arrays import Codes, Ints, select_rows
 from tidemine.result import Result, Rules
 
 _TAG_TYPES = {"key": pa.string(), "batch": pa.int64()}

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import orjson
 
-from tidemine.arrays import Array, Codes, Ints, offsets_of
+from tidemine.common.arrays import Array, Codes, Ints, offsets_of
+from tidemine.common.instants import iso_time
 from tidemine.encoding.lists import item_list, range_list, rule_sides, used_items
 from tidemine.encoding.records import Records, chunks_of
-from tidemine.instants import iso_time
 from tidemine.result import Result, Rules
 
 

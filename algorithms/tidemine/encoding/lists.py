@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tidemine.arrays import Ints
+from tidemine.common.arrays import Ints
 from tidemine.encoding.records import TokenList
 from tidemine.result import Result, Rules
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from tidemine.arrays import Array, Bytes, Codes, Ints, offsets_of
-from tidemine.compiled import kernel, step
-from tidemine.threads import in_threads
-from tidemine.words import HIGH_BITS, ONES, SLACK, first_flagged, load_word, store_word
+from tidemine.common.arrays import Array, Bytes, Codes, Ints, offsets_of
+from tidemine.common.compiled import kernel, step
+from tidemine.common.threads import in_threads
+from tidemine.common.words import HIGH_BITS, ONES, SLACK, first_flagged, load_word, store_word
 
 _CHUNK_TOKENS = 1 << 18  # Small enough for a chunk's text to stay in the cache and reuse its memory.
 _COMMA = ord(",")

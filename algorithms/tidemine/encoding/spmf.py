@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidemine.arrays import Array, Floats
+from tidemine.common.arrays import Array, Floats
 from tidemine.encoding.lists import item_list, range_list, rule_sides, used_items
 from tidemine.encoding.records import Records, TokenList
 from tidemine.result import Result, Rules

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Array, Floats, Ints
+from tidemine.common.arrays import Array, Floats, Ints
+from tidemine.common.instants import iso_seconds
+from tidemine.common.interning import intern
 from tidemine.events.schema import Shape, parse_timestamp
-from tidemine.instants import iso_seconds
-from tidemine.interning import intern
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 from tidemine.transactions import Transactions
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tidemine.arrays import offsets_of
+from tidemine.common.arrays import offsets_of
 from tidemine.errors import Refusal
 from tidemine.events.columns import time_of, times_of, to_columns
 from tidemine.events.schema import EventMapping, shape_of

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tidemine.arrays import Array
+from tidemine.common.arrays import Array
 from tidemine.events.schema import EventMapping, shape_of
 from tidemine.transactions import Transactions
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta
 
+from tidemine.common.instants import unix_seconds
 from tidemine.errors import SettingError
-from tidemine.instants import unix_seconds
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME, MAX_LINES, MAX_NUMBER, MAX_TEXT
 
 _Whole = Annotated[int, Meta(ge=-(2**63) + 1, le=2**63 - 1)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tidemine.arrays import Ints
+from tidemine.common.arrays import Ints
 from tidemine.errors import InputError
 from tidemine.files.grid import Column, Grid
 from tidemine.files.header import Header

@@ -8,11 +8,11 @@ from itertools import chain
 
 import numpy as np
 
-from tidemine.arrays import offsets_of
+from tidemine.common.arrays import offsets_of
+from tidemine.common.interning import intern
 from tidemine.files.header import DELIMITERS, find_text_header, split_lines
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.source import Source
-from tidemine.interning import intern
 from tidemine.transactions import Transactions
 
 

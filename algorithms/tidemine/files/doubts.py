@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidemine.arrays import Floats, Ints
+from tidemine.common.arrays import Floats, Ints
 from tidemine.errors import InputError
 from tidemine.files.grid import Grid
 from tidemine.files.loading import Roles

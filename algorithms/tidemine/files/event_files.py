@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tidemine.arrays import Ints, offsets_of
+from tidemine.common.arrays import Ints, offsets_of
+from tidemine.common.interning import intern
 from tidemine.errors import InputError
 from tidemine.events import decode_events
 from tidemine.events.schema import WITH_KEYS
 from tidemine.files.source import Source, reading
-from tidemine.interning import intern
 from tidemine.transactions import Transactions
 
 _BYTES_AT_ONCE = 1 << 19  # Decoded events are large, so few are held at a time.

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array, Bools, Ints
+from tidemine.common.arrays import Array, Bools, Ints
+from tidemine.common.interning import intern
 from tidemine.errors import InputError
-from tidemine.interning import intern
 
 
 class Column(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Array, Floats, Ints, offsets_of
+from tidemine.common.arrays import Array, Floats, Ints, offsets_of
 from tidemine.errors import InputError
 from tidemine.files import doubts
 from tidemine.files.grid import CellError, Column, Grid, text_of

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from tidemine.arrays import Ints
+from tidemine.common.arrays import Ints
 from tidemine.errors import InputError
 from tidemine.files.grid import CellError, Column, Grid
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Floats
+from tidemine.common.arrays import Floats
 from tidemine.files.grid import CellError, Column
 from tidemine.limits import MAX_NUMBER
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array, Bytes, Codes, Floats, Ints
-from tidemine.compiled import kernel, step
-from tidemine.words import HIGH_BITS, ONES, first_flagged, load_word
+from tidemine.common.arrays import Array, Bytes, Codes, Floats, Ints
+from tidemine.common.compiled import kernel, step
+from tidemine.common.words import HIGH_BITS, ONES, first_flagged, load_word
 
 # A form is known by the byte that ends a name, beside blanks.
 ITEMS, UTILITIES, PROBABILITIES, QUANTITIES = b" :(,"

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Bytes, Codes, Floats, Ints, offsets_of
+from tidemine.common.arrays import Bytes, Codes, Floats, Ints, offsets_of
+from tidemine.common.threads import in_threads, thread_count
+from tidemine.common.words import SLACK
 from tidemine.errors import InputError
 from tidemine.files import scan
 from tidemine.files.source import Source
 from tidemine.limits import MAX_NUMBER
-from tidemine.threads import in_threads, thread_count
 from tidemine.transactions import Transactions
-from tidemine.words import SLACK
 
 _LEAST_PART = 1 << 18
 _LONGEST_NUMBER = 40

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Array, Floats
+from tidemine.common.arrays import Array, Floats
+from tidemine.common.instants import iso_seconds, unix_seconds
+from tidemine.common.interning import intern
 from tidemine.files.grid import CellError, Column, text_of
 from tidemine.files.numbers import MISSING
-from tidemine.instants import iso_seconds, unix_seconds
-from tidemine.interning import intern
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 
 DAY = 86_400

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
-from tidemine.arrays import Ints
+from tidemine.common.arrays import Ints
+from tidemine.common.interning import intern
 from tidemine.files.grid import Column, Grid, text_of
 from tidemine.files.header import Header, find_header
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.roles import listed
 from tidemine.files.source import HEAD_LINES, Source, reading
-from tidemine.interning import intern
 
 
 def workbook_grid(source: Source, options: ReadOptions, report: Report) -> Grid:

@@ -9,20 +9,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from tidemine.arrays import Floats, Ints, offsets_of
+from tidemine.common.arrays import Floats, Ints, offsets_of
 from tidemine.errors import SettingError
+from tidemine.mining.scale import Scale
+from tidemine.mining.valuing import value_patterns
 from tidemine.published.quantity_lists import QuantityLists
 from tidemine.published.residue_maps import MasterMap
 from tidemine.published.shau_tree import ShauTree
 from tidemine.published.structure import Candidate, Line, Structure
 from tidemine.published.uds_tree import UdsTree
 from tidemine.result import Result
-from tidemine.rows import Rows
 from tidemine.rules import add_rules
-from tidemine.scale import Scale
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
-from tidemine.valuing import value_patterns
+from tidemine.windows.rows import Rows
 
 _STRUCTURES: dict[str, Callable[[], Structure]] = {
     "shau": ShauTree,

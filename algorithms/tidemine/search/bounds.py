@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.compiled import step
+from tidemine.common.compiled import step
 from tidemine.search.memory import ints
 from tidemine.search.records import column_at
 

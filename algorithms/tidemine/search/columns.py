@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidemine.compiled import step
+from tidemine.common.compiled import step
 from tidemine.search.bounds import bar_for, can_pass
 from tidemine.search.memory import ints, longs, reals, take
 from tidemine.search.records import COLUMN, column_at, sortable_at, tally_at

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array
-from tidemine.ordering import Finds, in_order
+from tidemine.common.arrays import Array
+from tidemine.mining.ordering import Finds, in_order
 from tidemine.search.memory import address_of
 from tidemine.search.narrowest import Narrowest
 from tidemine.search.problem import Problem

@@ -10,8 +10,8 @@ import numpy as np
 from numba import from_dtype, types
 from numba.extending import intrinsic
 
-from tidemine.arrays import Array
-from tidemine.compiled import step
+from tidemine.common.arrays import Array
+from tidemine.common.compiled import step
 
 ALIGNMENT = 64
 

@@ -10,9 +10,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of
-from tidemine.compiled import kernel
-from tidemine.ordering import Finds
+from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of
+from tidemine.common.compiled import kernel
+from tidemine.mining.ordering import Finds
 from tidemine.search.problem import Problem
 
 

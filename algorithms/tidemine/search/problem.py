@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tidemine.arrays import Codes, Floats
-from tidemine.scale import Scale
+from tidemine.common.arrays import Codes, Floats
+from tidemine.mining.scale import Scale
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ A range that has gone loose stays loose as rows fall away, so such patterns are 
 
 from typing import Any
 
-from tidemine.compiled import step
+from tidemine.common.compiled import step
 from tidemine.search.bounds import bar_for, can_pass
 from tidemine.search.columns import order_of, report
 from tidemine.search.memory import ints, longs

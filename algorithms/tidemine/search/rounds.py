@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tidemine.ordering import Finds, in_order
+from tidemine.mining.ordering import Finds, in_order
 from tidemine.search.leaderboard import NO_LIMIT, Guess, Leaderboard
 from tidemine.search.problem import Problem
 from tidemine.search.team import Control, Outcome, search

@@ -6,7 +6,7 @@ nothing until some columns have shown that they are worth it.
 
 from typing import Any, NamedTuple
 
-from tidemine.compiled import step
+from tidemine.common.compiled import step
 from tidemine.search.lanes import prefetch
 from tidemine.search.memory import ints, longs, reals, take
 from tidemine.search.records import INPUT, SPARSE, column_at, tally_at

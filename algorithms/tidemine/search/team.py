@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from tidemine.ordering import Finds, compile_ordering
+from tidemine.mining.ordering import Finds, compile_ordering
 from tidemine.search.leaderboard import Leaderboard
 from tidemine.search.worker import Worker
 

@@ -7,8 +7,8 @@ still help.
 
 from typing import Any
 
-from tidemine.arrays import Array
-from tidemine.compiled import kernel, step
+from tidemine.common.arrays import Array
+from tidemine.common.compiled import kernel, step
 from tidemine.search.bounds import bar_for, can_pass, loses_ties
 from tidemine.search.columns import (
     arrange_columns,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tidemine.arrays import Array, Bytes
-from tidemine.ordering import Finds
+from tidemine.common.arrays import Array, Bytes
+from tidemine.mining.ordering import Finds
 from tidemine.search.leaderboard import Leaderboard
 from tidemine.search.memory import address_of, aligned
 from tidemine.search.records import COLUMN, DONE, FINDS_FULL, FRAME, INPUT, NEEDS_SPACE, SEARCH, TALLY

@@ -13,8 +13,8 @@ from kafka import KafkaConsumer
 from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecord
 
-from tidemine.arrays import Bytes, Ints, offsets_of
-from tidemine.compiled import kernel, step
+from tidemine.common.arrays import Bytes, Ints, offsets_of
+from tidemine.common.compiled import kernel, step
 from tidemine_service.pipeline.ports import Record, Records
 
 _LOG_APPEND_TIME = 1

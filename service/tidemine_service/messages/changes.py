@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array
+from tidemine.common.arrays import Array
 from tidemine.encoding.lists import used_items
 from tidemine.result import Result
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array
+from tidemine.common.arrays import Array
+from tidemine.common.interning import intern
 from tidemine.errors import Refusal
 from tidemine.events import EventMapping, decode_events
-from tidemine.interning import intern
 from tidemine.limits import LATEST_TIME
 from tidemine.transactions import Transactions
 from tidemine_service.pipeline.ports import Record, Records

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Floats
+from tidemine.common.arrays import Floats
 
 WITNESSES = 10
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tidemine.arrays import Floats, Ints
+from tidemine.common.arrays import Floats, Ints
 from tidemine_service.messages import Message
 from tidemine_service.state.records import Edits
 

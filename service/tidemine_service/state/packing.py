@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from tidemine.arrays import Array, Ints, offsets_of
+from tidemine.common.arrays import Array, Ints, offsets_of
 from tidemine_service.state.records import StateError, damaged
 
 _WHOLE_TYPES = ("|i1", "<i2", "<i4", "<i8")

@@ -5,10 +5,10 @@ from itertools import chain, groupby
 
 import numpy as np
 
-from tidemine.arrays import Ints, offsets_of, select_rows
-from tidemine.batch import Batch
+from tidemine.common.arrays import Ints, offsets_of, select_rows
 from tidemine.miner import Miner
-from tidemine.rows import Rows
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows
 from tidemine_service.state.documents import WindowsState, segment_name, stored
 from tidemine_service.state.packing import reading
 from tidemine_service.state.records import damaged

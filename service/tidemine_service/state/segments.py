@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Ints
-from tidemine.batch import Batch
+from tidemine.common.arrays import Ints
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
-from tidemine.rows import Rows
 from tidemine.settings import Settings
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows
 from tidemine_service.state.packing import Packed, pack, require
 
 _LARGEST = 2**62

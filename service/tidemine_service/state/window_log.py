@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from tidemine.arrays import Bools
-from tidemine.batch import Batch
+from tidemine.common.arrays import Bools
 from tidemine.miner import Miner
+from tidemine.windows.batch import Batch
 from tidemine_service.state.documents import WindowsState, segment_name
 from tidemine_service.state.records import Edits
 from tidemine_service.state.restoring import restore_windows

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
-from tidemine.compiled import kernel
+from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.common.compiled import kernel
 
 _COLUMNS = attrgetter("offsets", "codes", "values", "quantities", "visits", "times", "fingerprints")
 _MISSING = (None, None, None, True, np.nan, 0)

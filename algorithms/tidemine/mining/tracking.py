@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Bools, Floats, Ints, offsets_of
-from tidemine.batch import Batch
-from tidemine.merging import common_codes
-from tidemine.ordering import Finds, in_order
-from tidemine.posing import pose
-from tidemine.rows import Rows
+from tidemine.common.arrays import Bools, Floats, Ints, offsets_of
+from tidemine.mining.merging import common_codes
+from tidemine.mining.ordering import Finds, in_order
+from tidemine.mining.posing import pose
+from tidemine.mining.valuing import Valuer
 from tidemine.search.leaderboard import NO_LIMIT, Leaderboard
 from tidemine.search.team import Control, search
 from tidemine.settings import Query
 from tidemine.sum import eligible_items
-from tidemine.valuing import Valuer
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows
 
 if TYPE_CHECKING:
     from tidemine.snapshot import Snapshot

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tidemine.arrays import Bools, Ints
-from tidemine.batch import Batch
-from tidemine.compiled import kernel, step
+from tidemine.common.arrays import Bools, Ints
+from tidemine.common.compiled import kernel, step
+from tidemine.windows.batch import Batch
 
 LEFT_OUT, LATE, DUPLICATE = -(1 << 62) - 1, -(1 << 62) - 2, -(1 << 62) - 3
 """Stand in for a batch number. Every real one is higher."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tidemine.arrays import Codes, offsets_of
-from tidemine.ordering import Finds, in_order
+from tidemine.common.arrays import Codes, offsets_of
+from tidemine.mining.ordering import Finds, in_order
+from tidemine.mining.scale import Scale
 from tidemine.result import Result
-from tidemine.scale import Scale
 from tidemine.settings import Query
 
 _AS_GIVEN = Scale(steps=1, averages=False, exact=True)

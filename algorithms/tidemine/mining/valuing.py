@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array, Bools, Codes, Floats, Ints
-from tidemine.batch import Batch
-from tidemine.compiled import kernel
-from tidemine.rows import Rows, occurring, recode
+from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints
+from tidemine.common.compiled import kernel
 from tidemine.search.lanes import count_bits, lowest_bit
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows, occurring, recode
 
 if TYPE_CHECKING:
     from tidemine.snapshot import Snapshot

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Bools, Codes, Floats, Ints, offsets_of, select_rows
-from tidemine.compiled import kernel, step
-from tidemine.scale import Scale
+from tidemine.common.arrays import Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.common.compiled import kernel, step
+from tidemine.common.threads import in_threads
+from tidemine.mining.scale import Scale
 from tidemine.search.lanes import prefetch
 from tidemine.search.memory import ints, longs, record_at
-from tidemine.threads import in_threads
 
 _WORTH_A_THREAD = 20_000
 _SHORT_RUN = 16

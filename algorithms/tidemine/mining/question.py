@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Floats
-from tidemine.batch import Batch
+from tidemine.common.arrays import Floats
 from tidemine.errors import InputError
-from tidemine.rows import Rows
-from tidemine.scale import Scale
+from tidemine.mining.scale import Scale
 from tidemine.search.problem import Problem
 from tidemine.settings import Query
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows
 
 MOST_LINES = 2**30
 

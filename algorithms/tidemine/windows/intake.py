@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.admission import DUPLICATE, LATE, LEFT_OUT, number_by_count, number_by_time
-from tidemine.arrays import Array, Bools, Floats, Ints
+from tidemine.common.arrays import Array, Bools, Floats, Ints
 from tidemine.errors import Refusal
-from tidemine.fingerprints import fingerprints_of
-from tidemine.pricing import Pricing
-from tidemine.rows import Rows
 from tidemine.snapshot import Snapshot
-from tidemine.store import Key, Store
 from tidemine.transactions import Transactions
+from tidemine.windows.admission import DUPLICATE, LATE, LEFT_OUT, number_by_count, number_by_time
+from tidemine.windows.fingerprints import fingerprints_of
+from tidemine.windows.pricing import Pricing
+from tidemine.windows.rows import Rows
+from tidemine.windows.store import Key, Store
 
 _NONE = np.empty(0, np.int64)
 _ENDLESS_SPAN = 1 << 61

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tidemine.arrays import Array, Bools, Floats
+from tidemine.common.arrays import Array, Bools, Floats
 
 UNITS = 10_000
 """Utilities are held as whole numbers of ten-thousandths."""

@@ -5,8 +5,8 @@ It has 64 bits and covers the key, the id, the event's own time and its lines in
 
 import numpy as np
 
-from tidemine.arrays import Array, Codes, Floats, Ints
-from tidemine.compiled import kernel, step
+from tidemine.common.arrays import Array, Codes, Floats, Ints
+from tidemine.common.compiled import kernel, step
 from tidemine.transactions import Transactions
 
 _NONE = np.empty(0)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from tidemine import hui, ihuqi, shau, uds_fim
 from tidemine import sum as scented
-from tidemine.batch import Batch
-from tidemine.question import Question
+from tidemine.mining.question import Question
 from tidemine.search.problem import Problem
 from tidemine.settings import Query, Settings
+from tidemine.windows.batch import Batch
 
 _POSE: dict[str, Callable[[Question], Problem]] = {
     "shau": shau.pose,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Ints
-from tidemine.rows import Rows
+from tidemine.common.arrays import Ints
+from tidemine.windows.rows import Rows
 
 _SMALL_PIECE = 512
 

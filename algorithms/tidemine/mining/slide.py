@@ -10,10 +10,10 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
+from tidemine.mining.tracking import Found, Tracking
 from tidemine.result import Result
 from tidemine.search.team import Control
 from tidemine.settings import Query
-from tidemine.tracking import Found, Tracking
 
 if TYPE_CHECKING:
     from tidemine.snapshot import Snapshot

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.arrays import Array, Bools, Bytes, Codes, Floats, Ints
-from tidemine.compiled import kernel
+from tidemine.common.arrays import Array, Bools, Bytes, Codes, Floats, Ints
+from tidemine.common.compiled import kernel
 from tidemine.errors import Refusal
-from tidemine.rows import Rows
-from tidemine.scale import UNITS
+from tidemine.mining.scale import UNITS
 from tidemine.settings import Settings
 from tidemine.transactions import Transactions
+from tidemine.windows.rows import Rows
 
 LARGEST_UTILITY = 1e11
 """For a transaction's lines together, without their signs. It also keeps out a scanned barcode."""

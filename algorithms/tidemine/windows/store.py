@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from tidemine.admission import KnownEvents
-from tidemine.batch import Batch
-from tidemine.rows import Rows, Vocabulary
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
-from tidemine.window import NO_BATCH, Window
+from tidemine.windows.admission import KnownEvents
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows, Vocabulary
+from tidemine.windows.window import NO_BATCH, Window
 
 Key = str | None
 _FEW_ITEMS = 4096

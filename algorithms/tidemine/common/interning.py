@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.arrays import Codes
+from tidemine.common.arrays import Codes
 
 
 def intern(values: Collection[Any], clean: Callable[[Any], Any] | None = None) -> tuple[list[Any], Codes]:

@@ -2,12 +2,12 @@
 
 from itertools import count
 
-from tidemine.batch import Batch
-from tidemine.rows import Rows, Vocabulary
+from tidemine.mining.slide import Slide
 from tidemine.settings import Settings
-from tidemine.slide import Slide
 from tidemine.snapshot import Snapshot
 from tidemine.sum import ItemTotals, rises
+from tidemine.windows.batch import Batch
+from tidemine.windows.rows import Rows, Vocabulary
 
 _versions = count(1)
 NO_BATCH = -(1 << 62)

@@ -1,0 +1,1 @@
+"""What a miner holds, and how arriving transactions get there."""
