@@ -59,11 +59,9 @@ class Worker:
         self._blocks = [columns]
         frame["kind"], frame["rows"], frame["width"] = INPUT, len(problem.bases), len(columns)
         frame["end"] = frame["stride"] = 1
-        arrays = columns, problem.offsets, problem.columns, problem.values, problem.bases
-        for name, array in zip(
-            ("columns", "starts", "line_columns", "line_values", "bases"), arrays, strict=True
-        ):
-            frame[name] = address_of(array)
+        frame["columns"], frame["starts"] = address_of(columns), address_of(problem.offsets)
+        frame["line_columns"], frame["line_values"] = address_of(problem.columns), address_of(problem.values)
+        frame["bases"] = address_of(problem.bases)
         self.search["depth"] = 0
         self._add_block(24 * len(problem.columns) + 128 * (len(problem.bases) + len(columns)))
         self.pause_after(1)
