@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import socket
 import time
 import urllib.request
 from pathlib import Path
@@ -22,7 +23,7 @@ from kafka.admin import (
 from tidemine.errors import SettingError
 from tidemine_service.config import load_config
 from tidemine_service.config.kafka import KafkaConfig
-from tidemine_service.kafka.connection import BrokerError, open_admin
+from tidemine_service.kafka.connection import BrokerError, open_admin, receive
 from tidemine_service.kafka.sending import sending
 from tidemine_service.kafka.subscription import subscribe
 
@@ -151,6 +152,17 @@ def test_a_wrong_password_from_the_environment_is_named_and_not_shown(configure,
     assert done.returncode == 1
     assert re.fullmatch(r"error: Kafka at \S+ refused the password of root \(\S+\)\n", done.stderr)
     assert SECRET not in done.stdout
+
+
+def test_a_refusal_that_arrives_together_with_the_end_of_the_connection_is_read():
+    ours, theirs = socket.socketpair()
+    with ours:
+        ours.setblocking(False)
+        assert receive(ours) == (b"", None)
+        with theirs:
+            theirs.sendall(b"wrong password")
+        assert receive(ours) == (b"wrong password", None)
+        assert "disconnected" in str(receive(ours)[1])
 
 
 @pytest.mark.parametrize(

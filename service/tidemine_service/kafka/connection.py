@@ -2,12 +2,16 @@
 
 import contextlib
 import re
+import socket
+import ssl
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import (
     AuthorizationError,
+    KafkaConnectionError,
     KafkaError,
     KafkaTimeoutError,
     SaslAuthenticationFailedError,
@@ -21,6 +25,7 @@ from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.kafka.security import security_options
 
 _WIND_UP_SECONDS = 2
+_CHUNK_BYTES = 1 << 17
 _PERMANENT = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError)
 _HINTS = {
     "verify failed": "check kafka.ssl_cafile, and that the certificate names this host",
@@ -105,6 +110,28 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     def _note(self, failure: Exception) -> None:
         if self.failure is None or "timed out" not in str(failure).lower():  # The last try is cut short.
             self.failure = failure
+
+    async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
+        transport = await super()._build_transport(*arguments, **options)
+        transport._sock_recv = partial(receive, transport._sock)
+        return transport
+
+
+def receive(source: socket.socket) -> tuple[bytes, Exception | None]:
+    """What has arrived, or else why nothing will.
+
+    kafka-python's own drops the bytes that come just before the end, such as the refusal of a password.
+    """
+    chunks, failure = [], None
+    try:
+        while chunk := source.recv(_CHUNK_BYTES):
+            chunks.append(chunk)
+        failure = KafkaConnectionError("socket disconnected")
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        pass
+    except OSError as error:
+        failure = KafkaConnectionError(error)
+    return b"".join(chunks), None if chunks else failure
 
 
 def _open(client_class: Any, config: KafkaConfig, options: dict[str, Any]) -> Any:
