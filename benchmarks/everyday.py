@@ -80,8 +80,16 @@ def _inputs(bench: Bench) -> Iterator[Work]:
     }
     for name, source in sources.items():
         yield f"`extend` with {name}", lines, "lines", partial(_filled, source)
-    few = objects[:5000]
-    yield "`add`, one at a time", len(few), "transactions", lambda: list(map(tidemine.Miner("shau").add, few))
+    baskets = [[line["item"] for line in event["items"]] for event in objects]
+    yield "`extend` with lists of items", lines, "lines", partial(_filled, baskets, "uds-fim")
+    yield "`add`, one at a time", len(objects), "transactions", partial(_added, objects)
+
+
+def _added(events: list[object]) -> int:
+    miner = tidemine.Miner("shau")
+    for event in events:
+        miner.add(event)
+    return miner.transactions
 
 
 def _outputs(bench: Bench) -> Iterator[Work]:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tidemine.errors import InputError, Refusal, SettingError
 from tidemine.result import Result
@@ -14,6 +14,9 @@ from tidemine.windows.batch import Batch
 from tidemine.windows.intake import Arrival, Intake, count_duplicates, late_refusals
 from tidemine.windows.store import Key, Store
 from tidemine.windows.window import Window
+
+if TYPE_CHECKING:
+    from tidemine.windows.pending import Pending
 
 OnBatch = Callable[[Snapshot], object] | None
 
@@ -37,17 +40,22 @@ class Miner:
 
     def __init__(self, algorithm: str | Settings, **settings: Any) -> None:
         self.settings = algorithm if isinstance(algorithm, Settings) else Settings.of(algorithm, **settings)
-        self.late = 0
-        """Transactions skipped because their batch had left the window."""
-        self.duplicates = 0
-        """Events skipped because the window already held them."""
+        self._late = self._duplicates = 0
         self._store = Store(self.settings)
         self._intake = Intake(self._store)
+        self._pending: Pending | None = None
         self._labels: dict[str, str] = {}
 
     def add(self, transaction: Any) -> None:
         """Add one transaction: quantities by item, a list of items or lines, or an event."""
-        self.extend(transaction if isinstance(transaction, Transactions) else [transaction])
+        if self._pending is None:
+            from tidemine.windows.pending import Pending
+
+            self._pending = Pending(self.settings)
+        if isinstance(transaction, Transactions):
+            self.extend(transaction)
+        elif not self._pending.keep(transaction, len(self._store.windows)):
+            self.extend([transaction])
 
     def extend(self, transactions: Any) -> None:
         """Add what `read` returns, a frame, or any iterable of transactions: all, or none if one is bad."""
@@ -82,7 +90,7 @@ class Miner:
         return replace(result, labels=self._labels) if self._labels else result
 
     def snapshot(self, key: Key = None) -> Snapshot:
-        return self._store.snapshot(key)
+        return self._settle().snapshot(key)
 
     def offer(
         self, transactions: Transactions, on_batch: OnBatch = None, moves_clock: bool = True
@@ -92,28 +100,29 @@ class Miner:
         `on_batch` gets the window as each batch ends. With `moves_clock=False` the caller keeps the
         clock, through `advance`, and transactions ahead of its batch wait.
         """
-        admission, snapshots = self._take(
-            self._intake.prepare(transactions), moves_clock, on_batch is not None
-        )
+        self._settle()
+        arrival = self._intake.prepare(transactions)
+        admission, snapshots = self._take(arrival, moves_clock, on_batch is not None)
         _hand_over(snapshots, on_batch)
         return admission
 
     def advance(self, clock: float, on_batch: OnBatch = None) -> None:
         """Move the clock of batches by time on to these Unix seconds. It never goes back."""
+        self._settle()
         _hand_over(self._intake.advance(clock, on_batch is not None), on_batch)
 
     def restore(self, key: Key, batches: Iterable[Batch], newest: int, rise: int) -> None:
         """Put back a window that was stored."""
-        self._store.restore(key, batches, newest, rise)
+        self._settle().restore(key, batches, newest, rise)
 
     def take_changed(self) -> set[Key]:
         """The keys whose windows have changed or gone since the last call."""
-        changed, self._store.changed = self._store.changed, set()
+        changed, self._store.changed = self._settle().changed, set()
         return changed
 
     @property
     def windows(self) -> dict[Key, Window]:
-        return self._store.windows
+        return self._settle().windows
 
     @property
     def keys(self) -> list[Key]:
@@ -121,17 +130,37 @@ class Miner:
 
     @property
     def clock(self) -> float | None:
+        self._settle()
         return self._intake.clock
 
     @property
     def transactions(self) -> int:
-        return self._store.transactions
+        return self._settle().transactions
 
     @property
     def nbytes(self) -> int:
-        return self._store.nbytes + self._store.known.table.nbytes
+        return self._settle().nbytes + self._store.known.table.nbytes
+
+    @property
+    def late(self) -> int:
+        """Transactions skipped because their batch had left the window."""
+        self._settle()
+        return self._late
+
+    @property
+    def duplicates(self) -> int:
+        """Events skipped because the window already held them."""
+        self._settle()
+        return self._duplicates
+
+    def _settle(self) -> Store:
+        """The store, once all that `add` has kept waiting is in it."""
+        if self._pending:
+            self.extend(self._pending.take())
+        return self._store
 
     def _checked(self, source: Any) -> Arrival:
+        self._settle()
         transactions = _as_transactions(source)
         arrival = self._intake.prepare(transactions)
         if arrival.refusals:
@@ -147,8 +176,8 @@ class Miner:
         numbers = self._intake.number(arrival, moves_clock)
         late = late_refusals(arrival.rows, numbers) if self.settings.batch_seconds else []
         duplicates = 0 if arrival.rows.fingerprints is None else count_duplicates(numbers)
-        self.late += len(late)
-        self.duplicates += duplicates
+        self._late += len(late)
+        self._duplicates += duplicates
         refusals = sorted(arrival.refusals + late)
         admission = Admission(len(numbers) - len(refusals) - duplicates, duplicates, refusals)
         return admission, self._intake.place(arrival, numbers, moves_clock, closes)

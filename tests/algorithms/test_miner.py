@@ -40,6 +40,38 @@ def test_a_bad_transaction_keeps_the_others_out_too():
     assert miner.transactions == 0
 
 
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"items": ["b"]}, "no price"),
+        ({"items": [{"item": 7}]}, "no price"),
+        ({"items": [line("a", -6e10), line("b", 6e10)]}, "utilities pass the limit"),
+        ({"items": [{"item": "a", "amount": 2e11}]}, "utilities pass the limit"),
+        ({"items": [line("a", 0, quantity=6e8)] * 2}, "quantity passes the limit"),
+        ({"timestamp": None}, "no time"),
+        ({"key": "third"}, "max_keys"),
+    ],
+)
+def test_add_refuses_at_once_and_keeps_what_came_before(bad, cause):
+    miner = Miner(
+        "ihuqi", batch_seconds=10, per_key=True, max_keys=2 if "key" in bad else 100, prices={"a": 1}
+    )
+    for key in range(2):
+        miner.add({"key": key, "timestamp": 1, "items": ["a"]})
+    with pytest.raises(InputError, match=cause):
+        miner.add({"key": 0, "timestamp": 1, "items": ["a"]} | bad)
+    assert miner.mine("0")[0][:3] == (("a",), 1, 1)
+
+
+def test_add_keeps_its_order_among_other_calls_and_shares_nothing_with_its_caller():
+    miner, basket = Miner("uds-fim", batch_size=1, window_batches=2), ["a"]
+    miner.add(["gone"])
+    miner.extend([["b"]])
+    miner.add(basket)
+    basket[0] = "changed"
+    assert [pattern.items for pattern in miner.mine()] == [("a",), ("b",)]
+
+
 def test_offer_takes_what_it_can_and_says_why_not_the_rest():
     miner = Miner("hui", batch_seconds=10, window_batches=1, per_key=True, max_keys=1, prices={"a": 1})
     good = {"id": "1", "key": "k", "timestamp": 100, "items": ["a"]}
@@ -111,3 +143,15 @@ def test_leaving_play_early_loses_nothing():
 def test_a_wrong_setting_says_what_to_use(settings, advice):
     with pytest.raises(SettingError, match=advice):
         Miner(**settings)
+
+
+def test_bare_baskets_are_checked_as_events_are():
+    miner = Miner("uds-fim")
+    miner.extend([["7", "a"], (7,), {"007"}, []])
+    assert [pattern[:2] for pattern in miner.mine(max_length=1)] == [(("7",), 2), (("007",), 1), (("a",), 1)]
+    for bad in (True, 1.5, None, "", "x" * 257):
+        with pytest.raises(InputError, match="transaction 2"):
+            miner.extend([[1], [bad]])
+    with pytest.raises(InputError, match=r"transaction 2.*10000"):
+        miner.extend([[1], list(range(10_001))])
+    assert miner.transactions == 4

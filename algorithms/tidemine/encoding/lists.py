@@ -8,8 +8,11 @@ import numpy as np
 from tidemine.common.arrays import Ints
 from tidemine.encoding.records import TokenList
 from tidemine.result import Result, Rules
+from tidemine.windows.rows import without_unused
 
 _DENSE_RANGES = 1 << 12
+_CODES_FOR_A_NAME = 200
+"""Renumbering this many codes costs about as much as spelling one name."""
 
 
 def item_list(result: Result, tokens: Sequence[bytes]) -> TokenList:
@@ -38,7 +41,7 @@ def range_list(result: Result, quantities: Ints, spell: Callable[[int, int], str
 
 def used_items(result: Result) -> Result:
     """The same patterns without the names that none holds, if those would be most of the work."""
-    if len(result.items) <= max(len(result.codes), 64):
+    if len(result.items) <= max(len(result.codes) // _CODES_FOR_A_NAME, 64):
         return result
-    used, codes = np.unique(result.codes, return_inverse=True)
-    return replace(result, items=[result.items[code] for code in used.tolist()], codes=codes.astype(np.int32))
+    items, codes = without_unused(result.items, result.codes)
+    return replace(result, items=items, codes=codes)

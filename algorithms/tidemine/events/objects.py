@@ -1,17 +1,22 @@
 """The forms in which the library takes transactions: plain Python objects."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from tidemine.common.arrays import offsets_of
+from tidemine.common.interning import intern
 from tidemine.errors import InputError
 from tidemine.events.columns import time_of, to_columns
 from tidemine.events.decode import explain
 from tidemine.events.encode import to_events
-from tidemine.events.schema import WITH_KEYS, shape_of
+from tidemine.events.schema import WITH_KEYS, check_items, shape_of
+from tidemine.limits import MAX_LINES
 from tidemine.transactions import Transactions
 
 _SHAPE = shape_of(WITH_KEYS)
@@ -31,14 +36,44 @@ def to_transactions(transactions: Iterable[Any]) -> Transactions:
             f"expected many transactions, not one {type(transactions).__name__}: "
             "use add for a single transaction, and tidemine.read for a file"
         )
+    given = list(transactions)
+    with suppress(TypeError, msgspec.ValidationError):
+        if baskets := _bare_baskets(given):
+            return baskets
     events, times = [], []
-    for position, transaction in enumerate(transactions):
-        try:
-            event = _checked(_as_event(transaction))
-            times.append(time_of(event))
-        except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
-            raise InputError(f"transaction {position + 1}: {explain(error)[1]}") from None
+    for position, transaction in enumerate(given):
+        event, time = checked_event(transaction, position)
         events.append(event)
+        times.append(time)
+    return in_columns(events, times)
+
+
+def _bare_baskets(given: list[Any]) -> Transactions | None:
+    """Where all are just lists of items, each distinct item is checked once, not each line."""
+    if not set(map(type, given)) <= {list, tuple, set, frozenset}:
+        return None
+    lengths = np.fromiter(map(len, given), np.int64, len(given))
+    lines = list(chain.from_iterable(given))
+    written, codes = intern(lines)
+    check_items(written)
+    # True would pass for the item 1.
+    is_plain = int not in map(type, written) or set(map(type, lines)) <= {int, str}
+    if not is_plain or lengths.max(initial=0) > MAX_LINES:
+        return None
+    items, merged = intern(written, str)
+    return Transactions(items, offsets_of(lengths), merged[codes], are_events=True)
+
+
+def checked_event(transaction: Any, position: int = 0) -> tuple[Any, float]:
+    """A transaction as an event that shares nothing with it, and its time or NaN."""
+    try:
+        event = _checked(_as_event(transaction))
+        return event, time_of(event)
+    except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
+        raise InputError(f"transaction {position + 1}: {explain(error)[1]}") from None
+
+
+def in_columns(events: list[Any], times: list[float]) -> Transactions:
     return to_columns(events, times, _SHAPE, None)
 
 

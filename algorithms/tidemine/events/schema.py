@@ -80,6 +80,11 @@ def shape_of(mapping: EventMapping) -> Shape:
     return Shape(event, line, {name: attrgetter(name) for name in paths})
 
 
+def check_items(items: list[Any]) -> None:
+    """Raises `msgspec.ValidationError` unless each is fit to be an item."""
+    msgspec.convert(items, list[_Item])
+
+
 def message_shape(mapping: EventMapping, **numbers: str) -> Shape:
     """A message that is one line beside its id and time, with further optional numbers at the given paths."""
     fields = _EVENT_FIELDS | _LINE_FIELDS | {name: _Field(_Number, name) for name in numbers}

@@ -12,6 +12,7 @@ UNITS = 10_000
 """Utilities are held as whole numbers of ten-thousandths."""
 _DIGITS = 10
 _SMALLEST = 1e-290
+_POWERS = 10.0 ** np.arange(302)
 
 
 def as_written(number: float) -> Fraction:
@@ -21,9 +22,9 @@ def as_written(number: float) -> Fraction:
 
 def significant(values: Floats) -> Floats:
     """Positive values at 10 significant digits."""
-    places = _DIGITS - 1 - np.floor(np.log10(np.maximum(values, _SMALLEST)))
+    places = _DIGITS - 1 - np.floor(np.log10(np.maximum(values, _SMALLEST))).astype(np.intp)
     # Only whole powers of ten are exact, so large values divide by one where the others multiply.
-    up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
+    up, down = _POWERS.take(places, mode="clip"), _POWERS.take(-places, mode="clip")
     rounded: Floats = np.rint(values * up / down) * down / up
     return rounded
 

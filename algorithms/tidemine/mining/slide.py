@@ -76,14 +76,16 @@ class Slide:
         tracking, self._tracking = self._tracking, None
         seconds = min(3 * self._scratch_seconds, (query.max_seconds or 1e9) / 4)
         control = replace(control, max_seconds=seconds, progress=None)
-        if tracking is None:
-            self._wait -= 1
-            threshold = snapshot.threshold(query) or self._threshold
-            if self._wait > 0 or not self._is_steady or not threshold:
+        found = tracking.answer(snapshot, control) if tracking else None
+        if found is None and self._may_start(tracking):
+            threshold = snapshot.threshold(query) or (tracking.threshold if tracking else self._threshold)
+            if not threshold:
                 return None
             self._saved_seconds = 0.0
             tracking = Tracking.start(snapshot, query, threshold, 4 * self._patterns + 5000, control)
-        found = tracking.answer(snapshot, control) if tracking else None
+            found = tracking.answer(snapshot, control) if tracking else None
+        elif tracking is None:
+            return None
         self._saved_seconds += (self._scratch_seconds if found else 0) - (time.monotonic() - started)
         if found and self._saved_seconds > -4 * self._scratch_seconds:
             self._tracking = tracking
@@ -92,3 +94,10 @@ class Slide:
             self._next_wait = 0 if self._saved_seconds > 0 else min(2 * self._next_wait + 4, _LONGEST_WAIT)
             self._wait = self._next_wait
         return found
+
+    def _may_start(self, spent: Tracking | None) -> bool:
+        """A spell that paid is followed by the next at once."""
+        if spent:
+            return self._saved_seconds > self._scratch_seconds
+        self._wait -= 1
+        return self._wait <= 0 and self._is_steady

@@ -24,7 +24,7 @@ from tidemine.search.team import Control, search
 from tidemine.settings import Query
 from tidemine.sum import eligible_items
 from tidemine.windows.batch import Batch
-from tidemine.windows.rows import Rows
+from tidemine.windows.rows import Rows, without_unused
 
 if TYPE_CHECKING:
     from tidemine.snapshot import Snapshot
@@ -51,6 +51,8 @@ class Tracking:
         self._first_sizes = {batch.number: len(batch) for batch in snapshot.batches}
         self._departed_losses: list[Batch] = []
         self._largest_sum = 0.0
+        self.threshold = level / _LEVEL
+        """As of the last `answer`, even one that gave None."""
         self._track(found)
 
     @classmethod
@@ -64,7 +66,7 @@ class Tracking:
     def answer(self, snapshot: "Snapshot", control: Control) -> Found | None:
         """The query's patterns in a later state of the window, or None if it has moved too far to tell."""
         self._follow(snapshot)
-        threshold = self._threshold()
+        self.threshold = threshold = self._threshold()
         level = self._level * Fraction(snapshot.settings.decay ** (snapshot.newest - self._first_newest))
         slack = threshold * (1 - _ROUNDING) - level
         moved = [*self._departed_losses, *_rows_since(snapshot, self._first_sizes)]
@@ -150,8 +152,8 @@ def _mine(
     finds, finished = search(board, control, until_full=True)
     if board.is_full or not finished:
         return None
-    patterns = Rows(problem.items, finds.offsets, finds.codes, finds.sums).compact()
-    return Found(patterns.items, finds._replace(codes=patterns.codes))
+    items, codes = without_unused(problem.items, finds.codes)
+    return Found(items, finds._replace(codes=codes))
 
 
 def _rows_since(snapshot: "Snapshot", sizes: dict[int, int]) -> list[Batch]:

@@ -14,7 +14,7 @@ from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints
 from tidemine.common.compiled import kernel
 from tidemine.search.lanes import count_bits, lowest_bit
 from tidemine.windows.batch import Batch
-from tidemine.windows.rows import Rows, occurring, recode
+from tidemine.windows.rows import Rows, without_unused
 
 if TYPE_CHECKING:
     from tidemine.snapshot import Snapshot
@@ -46,9 +46,8 @@ class Valuer:
 
     def __init__(self, items: list[str], offsets: Ints, codes: Codes, rarity: Array | None = None) -> None:
         """With a `rarity` for each item, rows that lack every pattern's rarest item are passed over."""
-        used = occurring(codes, len(items))
-        self._offsets, self._slots = offsets, recode(codes, np.cumsum(used, dtype=np.int32) - 1)
-        self._slot_of = {items[code]: slot for slot, code in enumerate(np.flatnonzero(used).tolist())}
+        used, self._slots = without_unused(items, codes)
+        self._offsets, self._slot_of = offsets, {item: slot for slot, item in enumerate(used)}
         self._is_lead = np.full(len(self._slot_of) + 1, rarity is None)
         if rarity is not None and len(codes):
             ranked = rarity[codes] << 32 | self._slots

@@ -160,6 +160,13 @@ class Vocabulary:
         return rows.recoded(self.items, recode(rows.codes, codes))
 
 
+def without_unused(items: list[str], codes: Codes) -> tuple[list[str], Codes]:
+    """The items that the codes name, in the same order, and the codes in those."""
+    used = occurring(codes, len(items))
+    kept = list(map(items.__getitem__, np.flatnonzero(used).tolist()))
+    return kept, recode(codes, np.cumsum(used, dtype=np.int32) - 1)
+
+
 # NumPy would first widen these codes to 64 bits, which costs more than the work itself.
 @kernel
 def occurring(codes: Codes, size: int) -> Bools:

@@ -1,0 +1,58 @@
+"""Single transactions that wait to go in together, since arrays of one row cost more than their work.
+
+Only one that is plainly good waits. Any other goes in at once, so that an error comes from its own call.
+"""
+
+import math
+from typing import Any
+
+from tidemine.events.objects import checked_event, in_columns
+from tidemine.limits import MAX_LINES
+from tidemine.settings import Settings
+from tidemine.transactions import Transactions
+from tidemine.windows.pricing import LARGEST_QUANTITY, LARGEST_UTILITY
+
+_MOST = 1000
+
+
+class Pending:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._events: list[Any] = []
+        self._times: list[float] = []
+
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def keep(self, transaction: Any, keys: int) -> bool:
+        """False if the transaction cannot wait. `keys` is the number of windows that are held."""
+        event, time = checked_event(transaction)
+        settings, waiting = self._settings, len(self._events)
+        if waiting >= _MOST or (settings.per_key and keys + waiting >= settings.max_keys):
+            return False
+        if settings.batch_seconds and math.isnan(time):
+            return False
+        if settings.algorithm != "uds-fim" and not sum(map(self._size, event.items)) < LARGEST_UTILITY / 2:
+            return False
+        self._events.append(event)
+        self._times.append(time)
+        return True
+
+    def take(self) -> Transactions:
+        events, times, self._events, self._times = self._events, self._times, [], []
+        return in_columns(events, times)
+
+    def _size(self, line: Any) -> float:
+        """Roughly the line's utility, without its sign. Infinite if it has no price or a vast quantity."""
+        if isinstance(line, str | int):
+            return self._listed_price(line)
+        quantity: float = 1.0 if line.quantity is None else abs(line.quantity)
+        if quantity > LARGEST_QUANTITY / MAX_LINES:
+            return math.inf
+        if line.amount is not None:
+            return float(abs(line.amount))
+        return quantity * float(self._listed_price(line.item) if line.price is None else abs(line.price))
+
+    def _listed_price(self, item: str | int) -> float:
+        price = (self._settings.prices or {}).get(str(item), self._settings.default_price)
+        return math.inf if price is None else abs(price)
