@@ -86,9 +86,17 @@ def _counted(column: Column) -> Floats:
             f"{day // 10000:.0f}-{day // 100 % 100:.0f}-{day % 100:g}" if day == day else "" for day in days
         ]
         return _written(Column(column.name, texts, codes[column.codes]), "ymd")[codes]
-    if least >= _SERIAL_OF_EPOCH and most < 80_000 and "date" in column.name.lower():
+    if least >= _SERIAL_OF_EPOCH and most < 80_000 and _are_days(stated, column.name):
         return np.round((numbers - _SERIAL_OF_EPOCH) * DAY)
     return numbers / 1000 if least >= 1e11 else numbers
+
+
+def _are_days(numbers: Floats, name: str) -> bool:
+    """As Unix seconds these would all be on 1 January 1970. Fractions of a day come to whole seconds."""
+    seconds = numbers * DAY
+    has_clock = (np.abs(numbers - np.round(numbers, 3)) > 1e-7).any()
+    is_named = "date" in name.lower() or "day" in name.lower()
+    return is_named or bool(has_clock and (np.abs(seconds - np.round(seconds)) < 0.05).all())
 
 
 def _written(column: Column, order: str | None) -> Floats:

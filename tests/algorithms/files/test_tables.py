@@ -97,6 +97,11 @@ def test_spellings_of_a_time(read_text, cell, options, expected):
     assert read_text(f"id,item,date\n1,a,{cell}\n", **options).times[0] == seconds(*expected)
 
 
+def test_a_spreadsheets_days_are_told_from_small_unix_seconds(read_text):
+    assert read_text("id,item,time\n1,a,46083.3368055556\n").times[0] == seconds(2026, 3, 2, 8, 5)
+    assert read_text("id,item,time\n1,a,46083.25\n").times[0] == 46083.25
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
