@@ -9,6 +9,7 @@ from tests.service.events import LAST_YEAR, at, baskets, essence, library, libra
 
 HOUR, DAY = 3600, 86_400
 HOURLY = {"algorithm": "hui", "batch_seconds": HOUR, "window_batches": 2, "every_batch": True, "top_k": 3}
+NOW = {"items": [{"item": "now", "price": 1}]}
 
 
 @pytest.fixture
@@ -120,7 +121,18 @@ def test_a_closed_shops_window_empties_and_it_can_reopen(service, wait, restarts
 
 def test_a_replay_can_be_followed_by_the_present(service):
     running = service({"m": HOURLY})
-    running.send([at(0), {"items": [{"item": "now", "price": 1}]}])
+    running.send([at(0), NOW, NOW])
+    assert [pattern["items"] for pattern in running.ask()["patterns"]] == [["now"]]
+    assert not running.dead_letters
+
+
+def test_one_stray_event_from_the_present_leaves_a_replay_be_and_two_in_a_row_end_it(service):
+    running = service({"m": HOURLY})
+    for size in (1, 2):
+        running.send([at(size), NOW])
+        assert running.ask()["transactions"] == size
+    assert running.reasons() == ["future"] * 2
+    running.send([NOW])
     assert [pattern["items"] for pattern in running.ask()["patterns"]] == [["now"]]
 
 

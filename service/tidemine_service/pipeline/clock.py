@@ -65,8 +65,13 @@ def _settle(share: ShardMiner, feed: Feed, latest: float, has_backlog: bool) -> 
     margin = share.config.future_margin
 
     def last_word(moment: float) -> bool | None:
-        if moment <= latest + margin or abs(moment - time.time()) <= margin:
+        is_present = abs(moment - time.time()) <= margin
+        if moment <= latest + margin or (is_present and feed.refused_present_after == feed.latest):
             return True
-        return None if has_backlog else False
+        if has_backlog:
+            return None
+        if is_present:
+            feed.refused_present_after = feed.latest
+        return False
 
     share.admit(feed, Events(Records.of([]), None), last_word)

@@ -29,6 +29,8 @@ class Feed:
         self._mapping = None if config.gather else config.events
         self.latest = -math.inf if state.latest is None else state.latest
         self.held = [Record(event.key, event.value, event.timestamp, event.offset) for event in state.held]
+        self.refused_present_after: float | None = None
+        """`latest` when a lone jump to the present was refused. A second in a row ends a replay."""
         self.heard_at = self._idled_at = time.monotonic()
         self._warned_at = -math.inf
         self._miner, self._gathered = miner, state.gathered

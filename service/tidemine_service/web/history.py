@@ -22,7 +22,7 @@ def _names(pattern: Pattern) -> list[str]:
     for place, (low, high) in enumerate((pattern.quantities or ())[:_KEPT_ITEMS]):
         names[place] += f" ×{low}" + (f"-{high}" if high > low else "")
     if len(pattern.items) > _KEPT_ITEMS:
-        names.append(f"and {len(pattern.items) - _KEPT_ITEMS} more")
+        names.append(f"{len(pattern.items) - _KEPT_ITEMS} more")
     return names
 
 
