@@ -4,10 +4,11 @@ import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from textwrap import fill
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tidemine.common.arrays import Array
 from tidemine.describe import spell_number, spell_pattern, summary, value_name
 from tidemine.errors import SettingError
 from tidemine.files.writers import check_destination
@@ -19,6 +20,11 @@ _KEPT = 200
 _KEYS = 6
 
 
+class _Point(NamedTuple):
+    time: float | None
+    values: dict[Any, float]
+
+
 class Plotter:
     def __init__(self, path: Path) -> None:
         check_destination(path, (".png", ".svg", ".pdf"))
@@ -26,12 +32,12 @@ class Plotter:
             raise SettingError("--plot needs Matplotlib: pip install matplotlib")
         self.path = path
         self._last: dict[str | None, Result] = {}
-        self._courses: dict[str | None, dict[int | None, dict[Any, float]]] = {}
+        self._courses: dict[str | None, dict[int | None, _Point]] = {}
 
     def add(self, result: Result) -> None:
         self._last[result.key] = result
         values = {_identity(pattern): pattern.value for pattern in result[:_KEPT]}
-        self._courses.setdefault(result.key, {})[result.last_batch] = values
+        self._courses.setdefault(result.key, {})[result.last_batch] = _Point(result.end_time, values)
 
     def draw(self) -> bool:
         """Save the plot, with a row for each of the largest keys. False if there was no result."""
@@ -47,6 +53,7 @@ class Plotter:
             "axes.spines.top": False,
             "axes.spines.right": False,
             "font.size": 9,
+            "date.converter": "concise",
         }
         with rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")
@@ -79,13 +86,23 @@ def _draw_bars(axes: Any, result: Result) -> None:
     axes.set_xlabel(value_name(result.algorithm))
 
 
-def _draw_courses(axes: Any, result: Result, course: dict[int | None, dict[Any, float]]) -> None:
+def _draw_courses(axes: Any, result: Result, course: dict[int | None, _Point]) -> None:
     """A line in each bar's colour, broken where the pattern was not in the result."""
-    batches = np.array(list(course), float)
+    places = _lay_out(axes, course)
     for rank, pattern in enumerate(result[:_PATTERNS]):
-        values = [values.get(_identity(pattern), np.nan) for values in course.values()]
-        axes.plot(batches, values, color=f"C{rank}", marker=".")
-    axes.ticklabel_format(style="plain", useOffset=False)
-    axes.locator_params(axis="x", integer=True, nbins=6)
-    axes.set(xlabel="batch", ylabel=value_name(result.algorithm), ylim=(0, None))
+        values = [point.values.get(_identity(pattern), np.nan) for point in course.values()]
+        axes.plot(places, values, color=f"C{rank}", marker=".")
+    axes.ticklabel_format(axis="y", style="plain", useOffset=False)
+    axes.set(ylabel=value_name(result.algorithm), ylim=(0, None))
     axes.grid(alpha=0.3)
+
+
+def _lay_out(axes: Any, course: dict[int | None, _Point]) -> Array:
+    """Each result's place along the axis: its time if the times ascend, and otherwise its batch."""
+    times = np.array([point.time for point in course.values()], float)
+    if not (np.diff(times) > 0).all() or len(times) < 2:
+        axes.locator_params(axis="x", integer=True, nbins=6)
+        axes.set_xlabel("batch")
+        return np.array(list(course), float)
+    axes.set_xlabel("end of the window, UTC")
+    return np.asarray(times * 1000).astype("datetime64[ms]")

@@ -17,7 +17,7 @@ from tidemine_service.logs import configure
 from tidemine_service.pipeline.memory import MemoryService
 from tidemine_service.web import Monitor, State, serve
 
-_LIVE_SECONDS, _PRINTED_SECONDS = 0.25, 5
+_LIVE_SECONDS, _PRINTED_SECONDS = 0.25, 6
 _QUERY = {"top_k": 100, "min_length": 2, "every_seconds": 1}
 CONFIG = Config.model_validate(
     {
