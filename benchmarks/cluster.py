@@ -161,5 +161,10 @@ def drain(instances: Sequence[Instance], events: int) -> Pace:
     if not (timed := events - wait_for(consumed, 1, pause=0.05)):
         raise RuntimeError("every event was consumed before timing began")
     start, used = time.perf_counter(), processor_seconds(processes)
-    wait_for(consumed, events)
+    # Reading the metrics takes the instances' processors too, so it is rare until the end is near.
+    while (left := events - consumed()) > 0:
+        if (elapsed := time.perf_counter() - start) > _PATIENCE_SECONDS:
+            raise TimeoutError(f"{left:.0f} events were never consumed")
+        expected = elapsed * left / max(timed - left, 1)
+        time.sleep(min(max(expected / 2, 0.03), 1))
     return Pace(timed / (time.perf_counter() - start), timed / (processor_seconds(processes) - used))
