@@ -55,6 +55,18 @@ def test_shares_merge_into_the_whole(algorithm, query):
     assert_agrees(merge_results(shares, asked), window, query)
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_window_of_many_blocks_is_worth_the_sum_of_its_parts(algorithm):
+    rng, copies = streams.seeded(algorithm, "blocks"), 256
+    part = [
+        {f"i{rng.randrange(150)}": rng.randint(1, 3) for _ in range(rng.randint(0, 9))} for _ in range(200)
+    ]
+    once = filled(algorithm, part).mine(min_value=2)
+    many = filled(algorithm, part * copies, batch_size=10**6).mine(min_value=2 * copies)
+    assert len(once) > 200
+    assert list(many) == [p._replace(value=p.value * copies, count=p.count * copies) for p in once]
+
+
 @pytest.mark.parametrize("algorithm", ["shau", "uds-fim"])
 @pytest.mark.parametrize("length", [1, 6])
 def test_ties_in_a_huge_basket_come_in_order(algorithm, length):

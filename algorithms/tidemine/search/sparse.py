@@ -12,6 +12,7 @@ from tidemine.search.memory import ints, longs, reals, take
 from tidemine.search.records import INPUT, SPARSE, column_at, tally_at
 
 _AHEAD = 8
+_BLOCK_LINES = 1 << 16
 
 
 class Tails(NamedTuple):
@@ -116,7 +117,10 @@ def sparse_bytes(rows: int, lines: int, words: int) -> int:
 
 @step
 def project_sparse(search: Any, parent: Any, frame: Any, tails: Tails, lines: int, words: int) -> None:
-    """Copy the kept lines of the tails into the frame: first to their columns, and from there to rows."""
+    """Copy the kept lines of the tails into the frame: first to their columns, and from there to rows.
+
+    That jumps from row to row, so it takes as many rows at a time as stay in the processor's cache.
+    """
     frame.kind = SPARSE
     frame.occurrences = take(frame, 8 * lines)
     frame.line_columns, frame.line_values = take(frame, 4 * lines), take(frame, 8 * lines)
@@ -125,19 +129,28 @@ def project_sparse(search: Any, parent: Any, frame: Any, tails: Tails, lines: in
     start = 0
     for place in range(frame.width):
         column = column_at(frame.columns, place)
-        column.address = column.bit = start  # `bit` is free here, and serves as the cursor.
+        # `bit` is free here, and serves as the cursor. The free space has how far each column is filled in.
+        column.address = column.bit = ints(frame.free)[place] = start
         start += tally_at(search.tallies, ints(search.touched)[place]).count
+        if not search.multiplies:
+            column.reach = column.hope = column.peak = 0.0
     column_at(frame.columns, frame.width).address = start
-    _list_occurrences(search, parent, frame, tails, words)
-    _fill_rows(search, parent, frame)
+    for word in range(tails.rows * words):
+        longs(frame.ends)[word] = longs(tails.ends)[word]
+    frame.rows, ints(frame.starts)[tails.rows] = tails.rows, lines
+    first = copied = 0
+    while first < tails.rows:
+        stop, copied = _list_occurrences(search, parent, frame, tails, first, copied)
+        _fill_rows(search, parent, frame, first, stop)
+        first = stop
 
 
 @step
-def _list_occurrences(search: Any, parent: Any, frame: Any, tails: Tails, words: int) -> None:
-    """List each column's (row, line of the parent), and leave in `starts` where each row stops."""
+def _list_occurrences(search: Any, parent: Any, frame: Any, tails: Tails, row: int, lines: int) -> Any:
+    """List a block's (row, line of the parent) by column, and leave in `starts` where each row stops."""
     sources, occurrences = ints(parent.line_columns), ints(frame.occurrences)
-    slots, columns, lines = ints(search.slots), frame.columns, 0
-    for row in range(tails.rows):
+    slots, columns, most = ints(search.slots), frame.columns, lines + max(_BLOCK_LINES, 8 * frame.width)
+    while row < tails.rows and lines < most:
         for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
             slot = slots[sources[line]]
             if slot:
@@ -147,24 +160,23 @@ def _list_occurrences(search: Any, parent: Any, frame: Any, tails: Tails, words:
                 lines += 1
         ints(frame.starts)[row] = lines
         reals(frame.bases)[row] = reals(tails.bases)[row]
-    for word in range(tails.rows * words):
-        longs(frame.ends)[word] = longs(tails.ends)[word]
-    ints(frame.starts)[tails.rows] = lines
-    frame.rows = tails.rows
+        row += 1
+    return row, lines
 
 
 @step
-def _fill_rows(search: Any, parent: Any, frame: Any) -> None:
+def _fill_rows(search: Any, parent: Any, frame: Any, first: int, stop: int) -> None:
     """Fill the rows from their ends, which also shows what each column has after it: its bounds."""
     occurrences, cursors, bases = ints(frame.occurrences), ints(frame.starts), reals(frame.bases)
     columns, values, sources = ints(frame.line_columns), reals(frame.line_values), reals(parent.line_values)
-    after = reals(frame.free)  # Each row's sum and largest of the later gains.
-    for index in range(2 * frame.rows):
+    filled = ints(frame.free)
+    after = reals(frame.free + 8 * frame.width - 16 * first)  # Each row's sum and largest of the later gains.
+    for index in range(2 * first, 2 * stop):
         after[index] = 0.0
     for place in range(frame.width - 1, -1, -1):
         column = column_at(frame.columns, place)
         reach = hope = peak = 0.0
-        for occurrence in range(column.address, column.bit):
+        for occurrence in range(filled[place], column.bit):
             row, value = occurrences[2 * occurrence], sources[occurrences[2 * occurrence + 1]]
             cursors[row] = occurrences[2 * occurrence + 1] = line = cursors[row] - 1
             columns[line], values[line] = place, value
@@ -173,5 +185,8 @@ def _fill_rows(search: Any, parent: Any, frame: Any) -> None:
             peak += after[2 * row + 1]
             after[2 * row] += max(value, 0.0)
             after[2 * row + 1] = max(after[2 * row + 1], value)
+        filled[place] = column.bit
         if not search.multiplies:
-            column.reach, column.hope, column.peak = reach, hope, peak
+            column.reach += reach
+            column.hope += hope
+            column.peak += peak
