@@ -51,7 +51,7 @@ _JOBS = {
         f"transactions, {algorithm}": (partial(_transactions, algorithm=algorithm), 100_000)
         for algorithm in ("shau", "uds-fim", "hui", "ihuqi")
     },
-    "transactions, hui, past the caches": (partial(_transactions, algorithm="hui"), 300_000),
+    "transactions, hui, larger": (partial(_transactions, algorithm="hui"), 300_000),
     "items": (_items, 25_000),
     "batches": (_batches, 2000),
     "keys": (_keys, 300),
