@@ -119,7 +119,10 @@ def test_a_plot_shows_patterns_and_their_course(mine):
     Path("sales.csv").write_text(SALES.replace("Jam", r"$\Jam$"))
     assert mine("sales.csv --batch-size 1 --every-batch --plot top.svg")[0] == 0
     drawing = Path("top.svg").read_text()
-    assert r"$\Jam$ (j)" in drawing and "batch" in drawing
+    assert r"$\Jam$ (j)" in drawing and "end of the window, UTC" in drawing
+    Path("untimed.txt").write_text("1 2\n2 3\n")
+    assert mine("untimed.txt -a uds-fim --batch-size 1 --every-batch --plot top.svg")[0] == 0
+    assert "<!-- batch -->" in Path("top.svg").read_text()
 
 
 @pytest.mark.parametrize(
