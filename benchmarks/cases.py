@@ -25,7 +25,7 @@ class Family(NamedTuple):
 
 FAMILIES = {
     "average": Family("Average utility", "shau", "utility", ("VMHAUI", "EMAUI", "HAUIM-GMU"), 10, 30),
-    "utility": Family("Utility", "hui", "utility", ("MEHUIM", "D2HUP", "EFIM", "HMiner", "IMEFIM")),
+    "utility": Family("Utility", "hui", "utility", ("D2HUP", "MEHUIM", "EFIM", "HMiner", "IMEFIM")),
     "support": Family("Expected support", "uds-fim", "uncertain", ("UH-Mine", "UV-Eclat", "UApriori")),
     "top": Family("Top-k utility", "hui", "utility", ("THUI", "TKO")),
     "quantities": Family("Quantities", "ihuqi", "quantities", ("FHUQIMiner", "VHUQI")),

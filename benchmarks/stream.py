@@ -66,18 +66,28 @@ def _peer_times(bench: Bench, spmf: Spmf, peer: str, case: Case) -> list[float]:
     return list(accumulate(times))
 
 
+def _verdict(bench: Bench, case: Case, side: str, results: int) -> str:
+    """A peer that differs is outvoted where the paper's tree, which shares no search with ours, agrees."""
+
+    def difference(who: str, number: int) -> str | None:
+        both = (patterns.read(_output(bench, name, number)) for name in ("ours", who))
+        return patterns.difference(*both, case.threshold if case.kind == "support" else None)
+
+    verdict, paper = "yes" if results else "peer stopped", _PAPERS.get(case.kind, side)
+    for number in range(results):
+        if fault := difference(side, number):
+            if not _output(bench, paper, number).exists() or difference(paper, number):
+                return f"no: {fault}"
+            verdict = f"outvoted by {paper}: {fault}"
+    return verdict
+
+
 def _compare(bench: Bench, case: Case, ours: list[float], side: str, theirs: list[float]) -> Row:
     """A side that was stopped is held against our time for the result that it was working on."""
     stopped = len(theirs) < len(ours)
     our_seconds, their_seconds = (
         (ours[len(theirs)], bench.cap) if stopped else (ours[-1], theirs[len(ours) - 1])
     )
-    tie = case.threshold if case.kind == "support" else None
-    faults = (
-        patterns.difference(*(patterns.read(_output(bench, who, number)) for who in ("ours", side)), tie)
-        for number in range(min(len(ours), len(theirs)))
-    )
-    fault = next(filter(None, faults), None)
     return {
         "case": case.name,
         "peer": side,
@@ -85,7 +95,7 @@ def _compare(bench: Bench, case: Case, ours: list[float], side: str, theirs: lis
         "tidemine, s": our_seconds,
         "peer, s": over(their_seconds, stopped),
         "ratio": over(their_seconds / our_seconds, stopped),
-        "same patterns": f"no: {fault}" if fault else "yes" if theirs else "peer stopped",
+        "same patterns": _verdict(bench, case, side, min(len(ours), len(theirs))),
     }
 
 
@@ -112,9 +122,11 @@ def run(bench: Bench) -> Findings:
     for case in _cases(bench, count):
         rounds = [_play(bench, case, "ours", Snapshot.mine) for _ in range(bench.repeats)]
         ours = sorted(rounds, key=lambda times: times[-1])[len(rounds) // 2]
+        paper = _PAPERS.get(case.kind)
+        paper_times = _play(bench, case, paper, Engine().mine) if paper else []
         table.add(_fastest_peer(bench, spmf, case, ours))
-        if paper := _PAPERS.get(case.kind):
-            table.add(_compare(bench, case, ours, paper, _play(bench, case, paper, Engine().mine)))
+        if paper:
+            table.add(_compare(bench, case, ours, paper, paper_times))
     of_peers = [row["ratio"] for row in table.rows if row["peer"] in ALL_PEERS]
     of_papers = [row["ratio"] for row in table.rows if row["peer"] not in ALL_PEERS]
     targets = ratio_target("A whole stream", 10, "a peer that mines each window afresh", of_peers)
