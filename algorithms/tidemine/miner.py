@@ -54,8 +54,8 @@ class Miner:
             self._pending = Pending(self.settings)
         if isinstance(transaction, Transactions):
             self.extend(transaction)
-        elif not self._pending.keep(transaction, len(self._store.windows)):
-            self.extend([transaction])
+        elif urgent := self._pending.keep(transaction, len(self._store.windows)):
+            self.extend(urgent)
 
     def extend(self, transactions: Any) -> None:
         """Add what `read` returns, a frame, or any iterable of transactions: all, or none if one is bad."""

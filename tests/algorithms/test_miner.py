@@ -155,3 +155,24 @@ def test_bare_baskets_are_checked_as_events_are():
     with pytest.raises(InputError, match=r"transaction 2.*10000"):
         miner.extend([[1], list(range(10_001))])
     assert miner.transactions == 4
+
+
+def test_add_reads_a_transaction_only_once():
+    miner = Miner("hui", prices={"a": 1})
+    for _ in range(2500):
+        miner.add(iter(["a"]))
+    with pytest.raises(InputError, match="transaction 1: item 'b' has no price"):
+        miner.add(iter(["b"]))
+    assert (miner.transactions, miner.mine()[0].count) == (2500, 2500)
+
+
+def test_extend_reads_each_transaction_as_it_is_yielded():
+    def refilled():
+        basket = []
+        for item in "ab":
+            basket[:] = [item]
+            yield basket
+
+    miner = Miner("uds-fim")
+    miner.extend(refilled())
+    assert [pattern.items for pattern in miner.mine()] == [("a",), ("b",)]

@@ -1,6 +1,6 @@
 """The forms in which the library takes transactions: plain Python objects."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
@@ -36,19 +36,19 @@ def to_transactions(transactions: Iterable[Any]) -> Transactions:
             f"expected many transactions, not one {type(transactions).__name__}: "
             "use add for a single transaction, and tidemine.read for a file"
         )
-    given = list(transactions)
     with suppress(TypeError, msgspec.ValidationError):
-        if baskets := _bare_baskets(given):
+        # Only a sequence can be read twice, and a generator may refill the object that it has yielded.
+        if isinstance(transactions, Sequence) and (baskets := _bare_baskets(transactions)):
             return baskets
     events, times = [], []
-    for position, transaction in enumerate(given):
+    for position, transaction in enumerate(transactions):
         event, time = checked_event(transaction, position)
         events.append(event)
         times.append(time)
     return in_columns(events, times)
 
 
-def _bare_baskets(given: list[Any]) -> Transactions | None:
+def _bare_baskets(given: Sequence[Any]) -> Transactions | None:
     """Where all are just lists of items, each distinct item is checked once, not each line."""
     if not set(map(type, given)) <= {list, tuple, set, frozenset}:
         return None

@@ -24,23 +24,26 @@ class Pending:
     def __len__(self) -> int:
         return len(self._events)
 
-    def keep(self, transaction: Any, keys: int) -> bool:
-        """False if the transaction cannot wait. `keys` is the number of windows that are held."""
+    def keep(self, transaction: Any, keys: int) -> Transactions | None:
+        """Gives the transaction back, in columns, if it cannot wait. `keys` counts the windows held."""
         event, time = checked_event(transaction)
+        if not self._can_wait(event, time, keys):
+            return in_columns([event], [time])
+        self._events.append(event)
+        self._times.append(time)
+        return None
+
+    def take(self) -> Transactions:
+        events, times, self._events, self._times = self._events, self._times, [], []
+        return in_columns(events, times)
+
+    def _can_wait(self, event: Any, time: float, keys: int) -> bool:
         settings, waiting = self._settings, len(self._events)
         if waiting >= _MOST or (settings.per_key and keys + waiting >= settings.max_keys):
             return False
         if settings.batch_seconds and math.isnan(time):
             return False
-        if settings.algorithm != "uds-fim" and not sum(map(self._size, event.items)) < LARGEST_UTILITY / 2:
-            return False
-        self._events.append(event)
-        self._times.append(time)
-        return True
-
-    def take(self) -> Transactions:
-        events, times, self._events, self._times = self._events, self._times, [], []
-        return in_columns(events, times)
+        return settings.algorithm == "uds-fim" or sum(map(self._size, event.items)) < LARGEST_UTILITY / 2
 
     def _size(self, line: Any) -> float:
         """Roughly the line's utility, without its sign. Infinite if it has no price or a vast quantity."""
