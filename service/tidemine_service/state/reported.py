@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.result import Result
+from tidemine.windows.rows import without_unused
 from tidemine_service.state.packing import Packed, pack, require
 
 
@@ -15,7 +16,7 @@ class Reported(NamedTuple):
 
 
 def encode_reported(result: Result, timed: str) -> bytes:
-    used, codes = np.unique(result.codes, return_inverse=True)
+    items, codes = without_unused(result.items, result.codes)
     arrays = {
         "lengths": np.diff(result.offsets),
         "codes": codes,
@@ -23,7 +24,6 @@ def encode_reported(result: Result, timed: str) -> bytes:
         "counts": result.counts,
         "quantities": result.quantities,
     }
-    items = [result.items[code] for code in used.tolist()]
     return pack({"key": result.key, "timed": timed, "items": items}, arrays)
 
 
