@@ -3,8 +3,11 @@ KAFKA_PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 KERNELS := $(shell find algorithms -name '*.py') service/tidemine_service/kafka/unpacking.py
+# Most tests wait on Kafka, so more workers than cores pay. A file's tests share fixtures, and stay together.
+WORKERS ?= 3
+PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist loadfile
 
-.PHONY: help install demo test lint format bench broker schemas wheel-check constraints clean
+.PHONY: help install demo test test-slow lint format bench broker schemas wheel-check constraints clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -14,8 +17,11 @@ install: .venv/.compiled ## Make .venv, with .venv/bin/tidemine and its kernels 
 demo: install ## Mine a generated store stream, with no broker
 	$(BIN)/tidemine demo $(ARGS)
 
-test: install .venv/.dev ## Run the tests; those that need Kafka start a broker
-	$(BIN)/python -m pytest $(ARGS)
+test: install .venv/.dev ## Run all but the slow tests; those that need Kafka start a broker
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: install .venv/.dev ## Run the slow tests: brokers of their own, and the browser
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/.dev ## Check style and types
 	$(BIN)/ruff check .

@@ -19,6 +19,17 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.kafka)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """Start one broker before the workers, which inherit its address. Else each would start its own."""
+    if "not kafka" in config.option.markexpr:
+        return
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    with contextlib.suppress(RuntimeError):  # The `broker` fixture meets the same fault, and reports it.
+        os.environ["KAFKA_BOOTSTRAP"] = stack.enter_context(any_broker())
+
+
 def _lacking(what):
     """Skip a test that this machine cannot run. In CI that would hide a fault, so there it fails."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(what)

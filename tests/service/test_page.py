@@ -11,6 +11,7 @@ from tidemine_service.web import Monitor, State, serve
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>tea</b>"
 LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 360, "height": 740}
 
+pytestmark = pytest.mark.slow
 expect.set_options(timeout=20_000)
 
 
