@@ -1,6 +1,7 @@
 """What a search found, held as arrays. Python objects are made only as they are asked for."""
 
 import gc
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import polars
 
 _OBJECTS_AT_ONCE = 1 << 15
+_COLLECTOR = threading.RLock()
 
 
 class Pattern(NamedTuple):
@@ -44,13 +46,15 @@ def _cut(values: list[Any], offsets: Ints) -> list[tuple[Any, ...]]:
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """Patterns form no cycles, and looking for some takes four times as long as making them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    # One thread at a time: another would take this pause for the program's own choice, and keep it.
+    with _COLLECTOR:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 class _Table:

@@ -50,7 +50,8 @@ class Slide:
             if query != self._query or snapshot.version < self._version:
                 return None
             self._version, self._misses = snapshot.version, 0
-            return self._tracked(snapshot, query, control)
+            # Tracking keeps the snapshot, which must not lead back here and form a cycle.
+            return self._tracked(replace(snapshot, slide=None), query, control)
         finally:
             self._lock.release()
 
