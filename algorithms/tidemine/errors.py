@@ -1,10 +1,64 @@
 """What tidemine raises or reports when it cannot use what it was given."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
+
+
+class Option(NamedTuple):
+    """A setting or reading option that a message names, and the value that it advises, if any."""
+
+    name: str
+    value: object = None
+
+
+class Message(str):
+    """Text that names options. It reads as the library's keywords; `spelled` writes them another way.
+
+    Join the parts with `+`. An f-string makes plain text of them.
+
+    >>> "use " + option("date_order", "dmy")
+    "use date_order='dmy'"
+    """
+
+    parts: tuple[str | Option, ...]
+
+    def __new__(cls, *parts: str | Option) -> Self:
+        flat = [one for part in parts for one in (part.parts if isinstance(part, Message) else [part])]
+        message = super().__new__(cls, _written(flat, _as_keyword))
+        message.parts = tuple(flat)
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        return Message(self, other)
+
+    def __radd__(self, other: str) -> "Message":
+        return Message(other, self)
+
+
+def option(name: str, value: object = None) -> Message:
+    return Message(Option(name, value))
+
+
+def spelled(text: str, spell: Callable[[Option], str]) -> str:
+    """The text with each option written by `spell`, as a command does to show its flags."""
+    return _written(text.parts, spell) if isinstance(text, Message) else text
+
+
+def _written(parts: Iterable[str | Option], spell: Callable[[Option], str]) -> str:
+    return "".join(spell(part) if isinstance(part, Option) else part for part in parts)
+
+
+def _as_keyword(named: Option) -> str:
+    return named.name if named.value is None else f"{named.name}={named.value!r}"
 
 
 class TidemineError(ValueError):
     """A fault in what the user gave. The message is written for them."""
+
+    @property
+    def message(self) -> str:
+        """As `str(error)`, but still a `Message` if it was one."""
+        return self.args[0] if self.args and isinstance(self.args[0], Message) else str(self)
 
 
 class SettingError(TidemineError):

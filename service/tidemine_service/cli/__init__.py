@@ -94,7 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         make_app(arguments)(list(arguments), prog_name="tidemine")
     except TidemineError as error:
-        say(f"error: {error}")
+        say("error: " + error.message)
         sys.exit(BAD_INPUT)
     except (OSError, MemoryError) as error:
         say(f"error: {str(error) or 'out of memory'}")

@@ -1,6 +1,9 @@
 """Exit statuses, and text that is safe to put on a terminal."""
 
+import shlex
 import sys
+
+from tidemine.errors import Option, spelled
 
 DONE, FAILED, BAD_INPUT, CUT, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -13,6 +16,16 @@ def printable(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def as_flag(option: Option) -> str:
+    """How an option that the library names is typed on the command line."""
+    name, value = option.name.replace("_", "-"), option.value
+    if value is None or isinstance(value, bool):
+        return f"--no-{name}" if value is False else f"--{name}"
+    values = value if isinstance(value, list | tuple) else [value]
+    return " ".join(f"--{name} {shlex.quote(str(one))}" for one in values)
+
+
 def say(message: str) -> None:
     """Tell the user something on standard error, which leaves standard output to results."""
-    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+    lines = spelled(message, as_flag).split("\n")
+    print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
