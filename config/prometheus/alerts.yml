@@ -10,6 +10,16 @@ groups:
         annotations:
           summary: The instance does not answer.
 
+      - alert: TidemineGone
+        # With service discovery, a vanished instance has no `up` series at all.
+        expr: >-
+          (max by (job) (max_over_time(up{job=~"tidemine.*"}[1d])) unless on (job) up)
+          or (absent(up{job=~"tidemine.*"}) unless on () max_over_time(up{job=~"tidemine.*"}[1d]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus finds no instance to scrape.
+
       - alert: TidemineNotReady
         expr: tidemine_ready == 0 unless on (job, instance) tidemine_state{state="memory_limit"} == 1
         for: 5m
@@ -47,6 +57,13 @@ groups:
         annotations:
           summary: Kafka deleted events before they were read.
 
+      - alert: TidemineInputStopped
+        expr: sum by (job) (increase(tidemine_events_total[15m])) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No instance has consumed an event for 30 minutes.
+
       - alert: TidemineFallingBehind
         expr: tidemine_consumer_lag > 10000 and deriv(tidemine_consumer_lag[10m]) >= 0
         for: 10m
@@ -62,6 +79,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 1% of events go to the dead letters.
+
+      - alert: TidemineKeyRejected
+        expr: tidemine_rejected_keys > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Every event of some key goes to the dead letters. The page names the key.
+
+      - alert: TidemineKeySplit
+        expr: tidemine_split_keys > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A key of {{ $labels.miner }} is in two partitions, so its results lack events.
+
+      - alert: TidemineSearchesFailing
+        # As above, a failure before the first scrape shows as no increase.
+        expr: >-
+          increase(tidemine_search_failures_total[15m]) > 0
+          or (tidemine_search_failures_total > 0 and on (job, instance) time() - process_start_time_seconds < 900)
+        labels: {severity: warning}
+        annotations:
+          summary: A search of {{ $labels.miner }} gave an error in place of a result.
 
       - alert: TidemineCheckpointsFailing
         expr: increase(tidemine_checkpoint_failures_total[15m]) > 3

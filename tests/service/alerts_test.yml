@@ -28,6 +28,7 @@ tests:
   - name: input
     interval: 1m
     input_series:
+      - &scraped {series: 'up{job="tidemine"}', values: 1x120}
       - {series: 'tidemine_consumer_lag{instance="growing"}', values: 20000+1000x120}
       - {series: 'tidemine_consumer_lag{instance="catching-up"}', values: 900000-1000x120}
       - {series: 'tidemine_events_total{instance="a"}', values: 0+1000x120}
@@ -51,6 +52,7 @@ tests:
   - name: windows and results
     interval: 1m
     input_series:
+      - *scraped
       - {series: 'tidemine_window_bytes{instance="tight", miner="a"}', values: 45x30}
       - {series: 'tidemine_window_bytes{instance="tight", miner="b"}', values: 45x30}
       - {series: 'tidemine_window_bytes{instance="roomy", miner="a"}', values: 79x30}
@@ -73,3 +75,43 @@ tests:
           - {labels: '{alertname="TidemineResultsCut", miner="often"}', value: 1}
           - {labels: '{alertname="TidemineThresholdPastEveryPattern", miner="passed"}', value: 1}
           - {labels: '{alertname="TidemineDaskAway", instance="away"}', value: 1}
+
+  - name: silent faults
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemine-gone", instance="a"}', values: 1x10 stale}
+      - {series: 'up{job="tidemine-moved", instance="a"}', values: 1x10 stale}
+      - {series: 'up{job="tidemine-moved", instance="b"}', values: _x11 1x60}
+      - {series: 'tidemine_events_total{job="stopped", instance="a"}', values: 0+9x20 180x40}
+      - {series: 'tidemine_events_total{job="paused", instance="a"}', values: 0+9x40 360x20}
+      - {series: 'tidemine_events_total{job="busy", instance="a"}', values: 0+9x60}
+      - {series: 'tidemine_events_total{job="busy", instance="standby"}', values: 0x60}
+      - {series: 'tidemine_rejected_keys{miner="deaf"}', values: 0x50 1x10}
+      - {series: 'tidemine_rejected_keys{miner="healed"}', values: 1x50 0x10}
+      - {series: 'tidemine_split_keys{miner="split"}', values: 1x60}
+      - {series: 'tidemine_split_keys{miner="whole"}', values: 0x60}
+      - {series: 'tidemine_search_failures_total{instance="a", miner="failing"}', values: 0x55 1x5}
+      - {series: 'tidemine_search_failures_total{instance="a", miner="long-ago"}', values: 0x10 1x50}
+      - {series: 'tidemine_search_failures_total{instance="b", miner="at-start"}', values: _x55 1x5}
+      - {series: 'process_start_time_seconds{instance="a"}', values: 0x60}
+      - {series: 'process_start_time_seconds{instance="b"}', values: _x55 3300x5}
+    promql_expr_test:
+      - expr: &firing_by_job sum by (alertname, job, miner) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="TidemineGone", job="tidemine-gone"}', value: 1}
+          - {labels: '{alertname="TidemineInputStopped", job="stopped"}', value: 1}
+          - {labels: '{alertname="TidemineKeyRejected", miner="deaf"}', value: 1}
+          - {labels: '{alertname="TidemineKeySplit", miner="split"}', value: 1}
+          - {labels: '{alertname="TidemineSearchesFailing", miner="failing"}', value: 1}
+          - {labels: '{alertname="TidemineSearchesFailing", miner="at-start"}', value: 1}
+
+  - name: never scraped
+    interval: 1m
+    input_series:
+      - {series: 'up{job="other"}', values: 1x10}
+    promql_expr_test:
+      - expr: *firing_by_job
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="TidemineGone"}', value: 1}

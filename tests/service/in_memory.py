@@ -1,16 +1,18 @@
 """Drives the pipeline with no broker, and crashes it."""
 
 import json
+import time
 
 from tests.service.events import encoded
 from tidemine_service.config import Config
 from tidemine_service.messages.parts import Joiner
 from tidemine_service.pipeline.memory import MemoryService
-from tidemine_service.web import Monitor
+from tidemine_service.telemetry.monitor import Monitor
 
 
 class InMemory:
-    def __init__(self, miners, stores=None, **settings):
+    def __init__(self, miners, stores=None, now=time.monotonic, **settings):
+        self._now = now
         self.stores = {} if stores is None else stores
         self.results, self.dead_letters = [], []
         self._sent, self._requests, self._joiner, self._settings = [], 0, Joiner(), settings
@@ -20,7 +22,9 @@ class InMemory:
         self._miners = miners
         tables = {name: {"every_seconds": 0} | table for name, table in miners.items()}
         self.config = Config.model_validate({"miners": tables, **self._settings})
-        self.monitor = Monitor("test", {name: miner.settings for name, miner in self.config.miners.items()})
+        self.monitor = Monitor(
+            "test", {name: miner.settings for name, miner in self.config.miners.items()}, self._now
+        )
         self.running = MemoryService(self.config, self.monitor, self.stores)
 
     def settings(self, miner="m"):

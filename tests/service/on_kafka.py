@@ -18,7 +18,7 @@ from tidemine_service.kafka.connection import discard_producer, open_admin, open
 from tidemine_service.kafka.runtime import Runtime
 from tidemine_service.kafka.topics import ensure_service_topics
 from tidemine_service.messages.parts import Joiner
-from tidemine_service.web import Monitor
+from tidemine_service.telemetry.monitor import Monitor
 
 COMMAND = [sys.executable, "-c", "from tidemine_service.cli import main; main()"]
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tidemine_service.web import State
-from tidemine_service.web.metrics import Metrics
+from tidemine_service.telemetry.metrics import Metrics
+from tidemine_service.telemetry.monitor import State
 
 ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "config/prometheus/alerts.yml"

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tidemine import Miner
-from tidemine_service.web import Monitor, State, serve
+from tidemine_service.telemetry.monitor import Monitor, State
+from tidemine_service.web import serve
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>tea</b>"
 LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 360, "height": 740}

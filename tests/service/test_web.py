@@ -3,9 +3,9 @@
 import json
 import logging
 import subprocess
-import time
 import urllib.error
 import urllib.request
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,9 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from tidemine import Miner
 from tidemine.errors import TidemineError
 from tidemine.settings import Settings
-from tidemine_service import logs
-from tidemine_service.web import Monitor, State, history, serve
-from tidemine_service.web import monitor as monitor_module
+from tidemine_service.telemetry import logs
+from tidemine_service.telemetry.monitor import STUCK_SECONDS, Monitor, State
+from tidemine_service.web import serve
 
 
 def get(url, **headers):
@@ -33,8 +33,13 @@ def result_of(sold, key=None, **query):
 
 
 @pytest.fixture
-def monitor():
-    return Monitor("shop", {"baskets": Settings.of("hui")})
+def clock():
+    return SimpleNamespace(seconds=100.0)
+
+
+@pytest.fixture
+def monitor(clock):
+    return Monitor("shop", {"baskets": Settings.of("hui")}, lambda: clock.seconds)
 
 
 @pytest.fixture
@@ -99,11 +104,11 @@ def test_only_a_running_or_standby_instance_is_ready(monitor, url, state):
     assert monitor.metrics.registry.get_sample_value("tidemine_ready") == is_ready
 
 
-def test_a_loop_that_stops_polling_is_unhealthy_unless_it_waits_for_the_broker(monitor, url, monkeypatch):
+def test_a_loop_that_stops_polling_is_unhealthy_unless_it_waits_for_the_broker(monitor, url, clock):
     monitor.enter(State.RUNNING)
     with monitor.polling():
         assert get(f"{url}/healthz")[0] == 200
-    monkeypatch.setattr(monitor_module, "STUCK_SECONDS", 0)
+    clock.seconds += STUCK_SECONDS + 1
 
     assert get(f"{url}/healthz")[0] == get(f"{url}/readyz")[0] == 503
     monitor.enter(State.WAITING)
@@ -156,7 +161,7 @@ def test_the_view_follows_ranks_values_and_changes(monitor):
     ]
 
 
-def test_the_view_stays_small_whatever_is_reported(monitor, monkeypatch):
+def test_the_view_stays_small_whatever_is_reported(monitor, clock):
     for number in range(50):
         monitor.published("baskets", "timer", result_of({"a": 1}, key=f"store {number}"), 0)
         monitor.rejected("json", "x" * 100_000)
@@ -164,23 +169,17 @@ def test_the_view_stays_small_whatever_is_reported(monitor, monkeypatch):
     assert len(monitor.view()["miners"][0]["windows"]) == 12
     assert len(json.dumps(monitor.view())) < 20_000
 
-    monkeypatch.setattr(history, "_QUIET_KEY_SECONDS", 0)
+    clock.seconds += 600
     monitor.published("baskets", "timer", result_of({"a": 1}, key="newcomer"), 0)
     keys = [window["key"] for window in monitor.view()["miners"][0]["windows"]]
     assert (len(keys), "newcomer" in keys, "store 0" in keys) == (12, True, False)
 
 
-def test_the_rate_counts_whole_seconds_and_quiet_ones(monkeypatch):
-    clock = iter([100, 100.1, 100.9, 102.5, 103.2, 103.3])
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            history, "time", type("Clock", (), {"monotonic": lambda: next(clock), "time": time.time})
-        )
-        rate = history.Rate()
-        for events in (1, 2, 4, 8):
-            rate.add(events)
+def test_the_rate_counts_whole_seconds_and_quiet_ones(monitor, clock):
+    for clock.seconds, events in [(100.1, 1), (100.9, 2), (102.5, 4), (103.2, 8)]:
+        monitor.consumed(events)
 
-        assert rate.view() == [3, 0, 4]
+    assert monitor.view()["rate"] == [3, 0, 4]
 
 
 def test_logs_are_json_lines_and_floods_are_thinned(monitor, log_lines):

@@ -13,14 +13,15 @@ def command(config: Config) -> None:
         # Setting an event takes a lock that the interrupted code may hold.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
 
-    from tidemine_service import logs
     from tidemine_service.config import load_config
+    from tidemine_service.telemetry import logs
 
     loaded = load_config(config)
     logs.configure(loaded.log_level)
 
     from tidemine_service.kafka.runtime import Runtime
-    from tidemine_service.web import Monitor, serve
+    from tidemine_service.telemetry.monitor import Monitor
+    from tidemine_service.web import serve
 
     monitor = Monitor(loaded.name, {name: miner.settings for name, miner in loaded.miners.items()})
     with serve(monitor, loaded.http.host, loaded.http.port) as url:

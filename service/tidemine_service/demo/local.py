@@ -13,9 +13,10 @@ from tidemine_service.cli.progress import announcing_compilation
 from tidemine_service.config import Config
 from tidemine_service.demo.screen import frame
 from tidemine_service.demo.shop import Event
-from tidemine_service.logs import configure
 from tidemine_service.pipeline.memory import MemoryService
-from tidemine_service.web import Monitor, State, serve
+from tidemine_service.telemetry.logs import configure
+from tidemine_service.telemetry.monitor import Monitor, State
+from tidemine_service.web import serve
 
 _LIVE_SECONDS, _PRINTED_SECONDS = 0.25, 6
 _QUERY = {"top_k": 100, "min_length": 2, "every_seconds": 1}

@@ -18,8 +18,8 @@ from tidemine_service.config import Config
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import HAS_STATE, marked_partition
 from tidemine_service.kafka.refusals import is_refusal
-from tidemine_service.logs import log
 from tidemine_service.pipeline.ports import GLOBAL
+from tidemine_service.telemetry.logs import log
 
 HEARTBEAT_SECONDS = 0.3
 _REJOIN_MS = 30_000

@@ -14,11 +14,11 @@ from tidemine_service.kafka.offsets import Offsets, state_partition
 from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.kafka.store import Store, shard_name
 from tidemine_service.kafka.writer import Writer
-from tidemine_service.logs import log
 from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.pipeline.ports import GLOBAL
 from tidemine_service.pipeline.shard import Shard, Starts
 from tidemine_service.state.records import StateError, assemble, damaged
+from tidemine_service.telemetry.logs import log
 
 _RESTORES_AT_ONCE = 4
 # An instance that was fenced hears within a few heartbeats whether the shard is still its own.

@@ -10,9 +10,9 @@ from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.unpacking import keep_batches_whole, unpack
-from tidemine_service.logs import log
 from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.state.records import StateError
+from tidemine_service.telemetry.logs import log
 
 _LEAST_FETCH, _MOST_FETCH = 32 << 10, 2 << 20
 _WORK_SECONDS = 0.025

@@ -17,11 +17,11 @@ from tidemine_service.kafka.reader import Reader
 from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.kafka.topics import ensure_service_topics
 from tidemine_service.kafka.unpacking import unpack
-from tidemine_service.logs import log
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.state.documents import changed_meaning
-from tidemine_service.web import Monitor, State
+from tidemine_service.telemetry.logs import log
+from tidemine_service.telemetry.monitor import Monitor, State
 
 _LONGEST_BACK_OFF = 10.0
 _LOOK_SECONDS = 0.25

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tidemine_service.kafka.store import TRANSACTION_SECONDS, Store
 from tidemine_service.pipeline.ports import Output
-from tidemine_service.web import Monitor
+from tidemine_service.telemetry.monitor import Monitor
 
 _BEHIND_SECONDS = 3
 _BEHIND_BYTES = 64_000_000

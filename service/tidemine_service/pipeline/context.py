@@ -4,7 +4,7 @@ from tidemine_service.config import Config
 from tidemine_service.messages import Message, Publisher
 from tidemine_service.pipeline.events import Rejection
 from tidemine_service.pipeline.searches import Searches
-from tidemine_service.web import Monitor
+from tidemine_service.telemetry.monitor import Monitor
 
 
 class Context:
@@ -17,8 +17,11 @@ class Context:
     def dead_letter(
         self, rejection: Rejection, topic: str, partition: int, miner: str | None = None
     ) -> tuple[str, Message]:
-        record, reason, text = rejection
-        self.monitor.rejected(reason, text, miner or "", f"{topic}/{partition}@{record.offset}")
+        record, reason, text, key = rejection
+        is_keyed_by_message = self.config.events is None or self.config.events.key is None
+        if key is None and record.key is not None and is_keyed_by_message and topic == self.config.input:
+            key = record.key.decode("utf-8", "backslashreplace")
+        self.monitor.rejected(reason, text, miner or "", f"{topic}/{partition}@{record.offset}", key)
         letter = self.publisher.dead_letter(
             record.key, record.value, reason, text, topic, partition, record.offset, miner
         )

@@ -20,6 +20,8 @@ class Rejection(NamedTuple):
     record: Record
     reason: str
     message: str
+    key: str | None = None
+    """The key of its transaction, if that could be read."""
 
 
 def rejections(records: Records, refusals: Sequence[Refusal]) -> list[Rejection]:
@@ -57,8 +59,13 @@ class Events:
     def rejections(self, transactions: Transactions, refusals: Sequence[Refusal]) -> list[Rejection]:
         """The records behind refusals of some of these transactions."""
         assert transactions.places is not None
-        places = transactions.places
-        return [Rejection(self.records[places[position]], *why) for position, *why in refusals]
+        places, keys = transactions.places, transactions.keys
+        return [
+            Rejection(
+                self.records[places[position]], reason, message, None if keys is None else keys[position]
+            )
+            for position, reason, message in refusals
+        ]
 
 
 def _texts(keys: list[bytes | None]) -> Array:

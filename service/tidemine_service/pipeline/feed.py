@@ -9,7 +9,6 @@ import numpy as np
 from tidemine.errors import Refusal
 from tidemine.transactions import Transactions
 from tidemine_service.gathering import Gathered, Gatherer
-from tidemine_service.logs import log
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.events import Events, Rejection, rejections
 from tidemine_service.pipeline.jumps import LastWord, judge
@@ -17,6 +16,7 @@ from tidemine_service.pipeline.ports import Record, Records
 from tidemine_service.state.documents import FeedState, HeldEvent, gathered_name, stored
 from tidemine_service.state.packing import reading
 from tidemine_service.state.records import Edits
+from tidemine_service.telemetry.logs import log
 
 _WARNING_SECONDS = 10
 

@@ -10,7 +10,7 @@ from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.pipeline.ports import GLOBAL, Output, Record, Records
 from tidemine_service.pipeline.shard import Shard, Starts
 from tidemine_service.state.records import Chunker, assemble
-from tidemine_service.web import Monitor
+from tidemine_service.telemetry.monitor import Monitor
 
 Stores = dict[int, dict[bytes, bytes]]
 """Each shard's state, as a compacted topic would hold it."""

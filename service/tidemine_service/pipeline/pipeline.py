@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from tidemine_service.logs import log
 from tidemine_service.pipeline.answering import answer_requests
 from tidemine_service.pipeline.clock import QUIET_SECONDS, Clock
 from tidemine_service.pipeline.context import Context
@@ -14,6 +13,7 @@ from tidemine_service.pipeline.reporter import Reporter
 from tidemine_service.pipeline.shard import Shard
 from tidemine_service.pipeline.shard_miner import ShardMiner
 from tidemine_service.state.documents import FeedState
+from tidemine_service.telemetry.logs import log
 
 _FRESH_SECONDS = 2
 _RESEND_SECONDS = 30

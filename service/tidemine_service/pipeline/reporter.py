@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tidemine_service.logs import log
 from tidemine_service.pipeline.shard_miner import ShardMiner
+from tidemine_service.telemetry.logs import log
 
 if TYPE_CHECKING:
     from tidemine_service.pipeline.pipeline import Pipeline
@@ -32,19 +32,21 @@ class Reporter:
             monitor.holding(name, transactions, sum(share.nbytes for share in shares), keys)
             monitor.metrics.active.labels(name).set(bool(shares))
             due += sum(len(share.schedule.jobs) for share in shares)
-            if checks_keys and len(shares) > 1:
-                _check_keys(shares)
+            if checks_keys:
+                monitor.metrics.split_keys.labels(name).set(_count_split_keys(shares))
         monitor.metrics.due.set(due)
         monitor.lagging(
             sum(max(0, pipeline.ends.get(p, 0) - start) for p, start in pipeline.starts().items())
         )
 
 
-def _check_keys(shares: Sequence[ShardMiner]) -> None:
+def _count_split_keys(shares: Sequence[ShardMiner]) -> int:
     """Producers that disagree on a key's partition give it a window in each."""
     seen: set[str | None] = set()
-    for share in shares:
-        if split := seen & share.miner.windows.keys():
-            log.error("key_split", miner=share.name, key=split.pop(), partition=next(iter(share.feeds)))
-            return
+    split: set[str | None] = set()
+    for share in shares if len(shares) > 1 else ():
+        if (again := seen & share.miner.windows.keys()) and not split:
+            log.error("key_split", miner=share.name, key=next(iter(again)), partition=next(iter(share.feeds)))
+        split |= again
         seen.update(share.miner.windows)
+    return len(split)

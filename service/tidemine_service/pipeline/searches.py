@@ -9,8 +9,8 @@ from tidemine.result import Result
 from tidemine.settings import Query
 from tidemine.snapshot import Snapshot
 from tidemine_service.config import Config
-from tidemine_service.logs import log
-from tidemine_service.web import Monitor
+from tidemine_service.telemetry.logs import log
+from tidemine_service.telemetry.monitor import Monitor
 
 REQUESTS_AT_ONCE = 4
 
@@ -41,6 +41,7 @@ class Searches:
                 result = snapshot.mine(query, stop=stop)
         except Exception as error:
             # A search that is due would come back at every restart, so it must not stop the service.
+            self._monitor.metrics.search_failures.labels(miner).inc()
             expected = isinstance(error, TidemineError)
             log.error("search_failed", miner=miner, key=snapshot.key, error=str(error), exc_info=not expected)
             raise SearchError(str(error) if expected else f"the search failed with {error!r}") from error

@@ -116,6 +116,8 @@ class ShardMiner:
         if len(transactions):
             admission = self.miner.offer(transactions, self._on_batch, moves_clock=self.leads_clock)
             self._context.monitor.metrics.duplicates.labels(self.name).inc(admission.duplicates)
+            positions = [refusal.position for refusal in admission.refusals]
+            self._context.monitor.admitted(self.name, transactions.keys, positions)
             refused += events.rejections(transactions, admission.refusals)
         for rejection in refused:
             letter = self._context.dead_letter(

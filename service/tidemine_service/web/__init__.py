@@ -1,6 +1,5 @@
-"""What an operator sees of a running service: metrics, health and the live page."""
+"""The HTTP server and its page."""
 
-from tidemine_service.web.monitor import Monitor, State
 from tidemine_service.web.server import serve
 
-__all__ = ["Monitor", "State", "serve"]
+__all__ = ["serve"]

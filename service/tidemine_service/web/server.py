@@ -19,7 +19,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from tidemine.errors import TidemineError
-from tidemine_service.web.monitor import STUCK_SECONDS, Monitor
+from tidemine_service.telemetry.monitor import STUCK_SECONDS, Monitor
 
 _PAGE = Path(__file__).parent / "page"
 _HEADERS = [

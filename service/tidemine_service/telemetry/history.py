@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from tidemine.result import Pattern, Result
@@ -82,15 +83,18 @@ class Course:
 class Courses:
     """The courses of a miner's windows. Of many keys it follows a few, until they fall quiet."""
 
-    def __init__(self) -> None:
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
         self._by_key: dict[str | None, Course] = {}
+        self._added: dict[str | None, float] = {}
 
     def add(self, result: Result, seconds: float) -> None:
         if result.key not in self._by_key and len(self._by_key) >= _KEPT_KEYS:
-            quietest = min(self._by_key, key=lambda key: self._by_key[key].updated)
-            if time.time() - self._by_key[quietest].updated < _QUIET_KEY_SECONDS:
+            quietest = min(self._added, key=self._added.__getitem__)
+            if self._now() - self._added[quietest] < _QUIET_KEY_SECONDS:
                 return
-            del self._by_key[quietest]
+            del self._by_key[quietest], self._added[quietest]
+        self._added[result.key] = self._now()
         self._by_key.setdefault(result.key, Course()).add(result, seconds)
 
     def view(self) -> list[dict[str, Any]]:
@@ -100,18 +104,19 @@ class Courses:
 class Rate:
     """Events in each of the last seconds."""
 
-    def __init__(self) -> None:
-        self._start = int(time.monotonic())
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self._start = int(now())
         self._seconds: deque[tuple[int, int]] = deque(maxlen=_RATE_SECONDS + 1)
 
     def add(self, events: int) -> None:
-        now = int(time.monotonic())
+        now = int(self._now())
         if self._seconds and self._seconds[-1][0] == now:
             events += self._seconds.pop()[1]
         self._seconds.append((now, events))
 
     def view(self) -> list[int]:
         """Oldest first, without the second that is still running."""
-        now = int(time.monotonic())
+        now = int(self._now())
         counts = dict(self._seconds)
         return [counts.get(second, 0) for second in range(max(self._start, now - _RATE_SECONDS), now)]

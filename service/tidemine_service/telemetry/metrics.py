@@ -31,6 +31,9 @@ class Metrics:
         self.rejected = counter(
             "rejected", "Messages sent to the dead letters; miner is empty if all refused.", "miner", "reason"
         )
+        self.rejected_keys = gauge(
+            "rejected_keys", "Keys whose last 10 or more events, over a minute, were all rejected.", "miner"
+        )
         self.duplicates = counter("duplicates", "Events skipped because the window holds them.", "miner")
         self.late = counter("late_events", "Events whose batch had already left the window.", "miner")
         self.expired = counter("expired_events", "Input offsets that Kafka deleted before they were read.")
@@ -43,9 +46,12 @@ class Metrics:
         self.transactions = gauge("window_transactions", "Transactions in the miner's windows.", "miner")
         self.bytes = gauge("window_bytes", "Memory that the miner's windows hold.", "miner")
         self.keys = gauge("window_keys", "Windows that the miner holds: one for each key.", "miner")
+        self.split_keys = gauge("split_keys", "Keys with a window in more than one partition.", "miner")
+        self.watermark = gauge("watermark_seconds", "The event time that the miner has reached.", "miner")
         self.memory_limit = gauge("memory_limit_bytes", "The limit on the memory of all windows together.")
 
         self.mining = histogram("mining_seconds", "Time that a search took.", "miner")
+        self.search_failures = counter("search_failures", "Searches that raised an error.", "miner")
         self.results = counter("results", "Results published.", "miner", "trigger")
         self.patterns = counter("patterns_published", "Patterns in the results published.", "miner")
         self.cut = counter("results_cut", "Results that a budget cut short.", "miner", "budget")
@@ -73,9 +79,9 @@ class Metrics:
     def start_at_zero(self, miners: Sequence[str]) -> None:
         """A series that first appears at 1 shows no increase, so alerts would miss its first event."""
         for miner in miners:
-            for metric in (self.duplicates, self.late, self.patterns, self.mining):
+            for metric in (self.duplicates, self.late, self.patterns, self.mining, self.search_failures):
                 metric.labels(miner)
-            for held in (self.active, self.transactions, self.bytes, self.keys):
+            for held in (self.active, self.transactions, self.bytes, self.keys, self.split_keys):
                 held.labels(miner)
-            for budget in ("max_patterns", "max_seconds"):
+            for budget in ("max_patterns", "max_seconds", "max_megabytes"):
                 self.cut.labels(miner, budget)

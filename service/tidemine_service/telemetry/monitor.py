@@ -3,17 +3,23 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from tidemine.common.arrays import Array
 from tidemine.describe import value_name
+from tidemine.events import MAX_TEXT
 from tidemine.result import Result
 from tidemine.settings import Settings
-from tidemine_service.logs import log
-from tidemine_service.web.history import Courses, Rate
-from tidemine_service.web.metrics import Metrics
+from tidemine_service.telemetry.history import Courses, Rate
+from tidemine_service.telemetry.logs import log
+from tidemine_service.telemetry.metrics import Metrics
+from tidemine_service.telemetry.rejected_keys import RejectedKeys
 
 STUCK_SECONDS = 300
 _KEPT_REJECTIONS = 20
@@ -39,20 +45,26 @@ _TROUBLED = (State.WAITING, State.MEMORY_LIMIT)
 class Monitor:
     """Safe on any thread. What only Prometheus shows is reported straight to `metrics`."""
 
-    def __init__(self, name: str, miners: Mapping[str, Settings]) -> None:
+    def __init__(
+        self, name: str, miners: Mapping[str, Settings], now: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._now = now
         self.metrics = Metrics()
         self.metrics.start_at_zero(list(miners))
         self.state, self.detail = State.STARTING, ""
         self._name, self._miners = name, dict(miners)
         self._lock = threading.Lock()
-        self._courses = {miner: Courses() for miner in miners}
+        self._courses = {miner: Courses(now) for miner in miners}
         self._held = {miner: {"transactions": 0, "bytes": 0, "keys": 0} for miner in miners}
-        self._rate = Rate()
+        self._rate = Rate(now)
+        self._rejected_keys = RejectedKeys(now)
         self._rejections: deque[dict[str, Any]] = deque(maxlen=_KEPT_REJECTIONS)
         self._rejection_logged: dict[tuple[str, str], float] = {}
         self._totals = {"events": 0, "rejected": 0, "lag": 0}
         self._last_poll: float | None = None
         self.metrics.ready.set_function(lambda: self.ready)
+        for miner in ("", *miners):
+            self.metrics.rejected_keys.labels(miner).set_function(partial(self._count_rejected_keys, miner))
         self._show_state()
 
     @property
@@ -63,7 +75,7 @@ class Monitor:
     def stuck(self) -> bool:
         """The service claims to run, and has not polled for minutes. A restart is the cure."""
         last_poll = self._last_poll
-        return self.state in _READY and last_poll is not None and time.monotonic() - last_poll > STUCK_SECONDS
+        return self.state in _READY and last_poll is not None and self._now() - last_poll > STUCK_SECONDS
 
     def enter(self, state: State, detail: str = "") -> None:
         """Say what the instance is doing, and why. Only a change is logged, so repeating is cheap."""
@@ -81,11 +93,11 @@ class Monitor:
     def polling(self) -> Iterator[None]:
         """Wrap each poll, to time the gaps between polls and to show that the loop is alive."""
         if (last_poll := self._last_poll) is not None:
-            self.metrics.poll_gap.observe(time.monotonic() - last_poll)
+            self.metrics.poll_gap.observe(self._now() - last_poll)
         try:
             yield
         finally:
-            self._last_poll = time.monotonic()
+            self._last_poll = self._now()
 
     def consumed(self, events: int) -> None:
         self.metrics.events.inc(events)
@@ -97,22 +109,37 @@ class Monitor:
         self.metrics.lag.set(offsets)
         self._totals["lag"] = offsets
 
-    def rejected(self, reason: str, message: str, miner: str = "", place: str = "") -> None:
+    def admitted(self, miner: str, keys: Array | None, refused: Sequence[int]) -> None:
+        """A miner took transactions with these keys, except those at the `refused` positions."""
+        if self._rejected_keys and keys is not None:
+            with self._lock:
+                self._rejected_keys.admit(miner, set(np.delete(keys, refused).tolist()))
+
+    def _count_rejected_keys(self, miner: str) -> int:
+        with self._lock:
+            return sum(name == miner for name, _ in self._rejected_keys.current())
+
+    def rejected(
+        self, reason: str, message: str, miner: str = "", place: str = "", key: str | None = None
+    ) -> None:
         """One dead letter. `reason` is a word from a fixed set; a flood of one reason logs few lines."""
         self.metrics.rejected.labels(miner, reason).inc()
         if reason == "late" and miner:
             self.metrics.late.labels(miner).inc()
-        now = time.time()
+        now = self._now()
         facts: dict[str, Any] = {
             "reason": reason,
             "message": message[:_MESSAGE_LENGTH],
             "miner": miner,
             "place": place,
+            "key": key and key[:_MESSAGE_LENGTH],
         }
         with self._lock:
             self._totals["rejected"] += 1
-            self._rejections.appendleft({"time": now, **facts})
-            if now - self._rejection_logged.get((miner, reason), 0) < _REJECTION_LOG_SECONDS:
+            self._rejections.appendleft({"time": time.time(), **facts})
+            if key is not None and len(key) <= MAX_TEXT:
+                self._rejected_keys.reject(miner, key)
+            if now - self._rejection_logged.get((miner, reason), -np.inf) < _REJECTION_LOG_SECONDS:
                 return
             self._rejection_logged[miner, reason] = now
         log.warning("rejected", **facts)
@@ -158,5 +185,6 @@ class Monitor:
                 "ready": self.ready,
                 "rate": self._rate.view(),
                 "rejections": list(self._rejections),
+                "rejected_keys": self._rejected_keys.current()[:_KEPT_REJECTIONS],
                 "miners": miners,
             }
