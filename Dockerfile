@@ -4,15 +4,21 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY algorithms algorithms
 COPY service service
 RUN python -m venv /opt/tidemine && /opt/tidemine/bin/pip install --no-cache-dir -c constraints.txt .
+ENV PATH=/opt/tidemine/bin:$PATH NUMBA_CACHE_DIR=/opt/tidemine/kernels
+# Compile for processor families, not for the processor that builds the image.
+RUN set -e; \
+    for family in $(python -c 'from tidemine.common.kernel_cache import portable_processors as p; print(*p())'); do \
+        export NUMBA_CPU_NAME=$family NUMBA_CPU_FEATURES=; \
+        python -m tidemine.warm_up; \
+        python -c 'from tidemine_service.kafka.unpacking import unpack; unpack([])'; \
+    done
 
 FROM python:3.11-slim
 COPY --from=build /opt/tidemine /opt/tidemine
-# Numba uses only a cache that it could write to, and /opt/tidemine belongs to root.
-ENV PATH=/opt/tidemine/bin:$PATH NUMBA_CACHE_DIR=/home/tidemine/kernels
+ENV PATH=/opt/tidemine/bin:$PATH NUMBA_CACHE_DIR=/opt/tidemine/kernels
 RUN useradd --uid 10001 --create-home tidemine
 USER 10001
 WORKDIR /home/tidemine
-RUN python -m tidemine.warm_up && python -c 'from tidemine_service.kafka.unpacking import unpack; unpack([])'
 
 ENV TIDEMINE_HTTP__HOST=0.0.0.0
 EXPOSE 9464

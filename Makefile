@@ -67,10 +67,8 @@ $(BIN)/python:
 	$(INSTALL) -e '.[bench,distributed]'
 	@touch $@
 
-# Numba notices a change in a kernel's own file, but not in the kernels that it calls.
 .venv/.compiled: .venv/.installed $(KERNELS)
-	@echo "Compiling the mining kernels. This happens once."
-	@find algorithms service -name '*.nb[ic]' -delete
+	@echo "Compiling the kernels that are new or have changed."
 	$(BIN)/python -m tidemine.warm_up
 	$(BIN)/python -c 'from tidemine_service.kafka.unpacking import unpack; unpack([])'
 	@touch $@
