@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from tidemine.errors import InputError
 from tidemine.events import EventMapping, decode_events
 from tidemine.limits import MAX_LINES
-from tidemine_service.gathering import GatherConfig, Gatherer
+from tidemine_service.ingest.gathering import GatherConfig, Gatherer
 
 T = 1_700_000_040  # A whole minute.
 TEMPERATURE = {"names": ["cold", "mild", "warm"], "edges": [19, 23], "error": 0.5}

@@ -10,9 +10,9 @@ from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from tests.service.events import examples
 from tidemine_service.config.kafka import KafkaConfig
+from tidemine_service.ingest.records import Record
 from tidemine_service.kafka.connection import open_admin, open_consumer, open_producer
 from tidemine_service.kafka.unpacking import _WholeBatches, keep_batches_whole, unpack
-from tidemine_service.pipeline.ports import Record
 
 
 def messages(rng, count):

@@ -15,7 +15,7 @@ from kafka.record.default_records import DefaultRecord
 
 from tidemine.common.arrays import Bytes, Ints, offsets_of
 from tidemine.common.compiled import kernel, step
-from tidemine_service.pipeline.ports import Record, Records
+from tidemine_service.ingest.records import Record, Records
 
 _LOG_APPEND_TIME = 1
 

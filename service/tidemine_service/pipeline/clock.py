@@ -8,9 +8,9 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 
-from tidemine_service.pipeline.events import Events
+from tidemine_service.ingest.events import Events
+from tidemine_service.ingest.records import Records
 from tidemine_service.pipeline.feed import Feed
-from tidemine_service.pipeline.ports import Records
 from tidemine_service.pipeline.shard_miner import ShardMiner
 
 QUIET_SECONDS = 1.0

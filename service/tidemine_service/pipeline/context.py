@@ -1,8 +1,8 @@
 """What every shard of an instance shares."""
 
 from tidemine_service.config import Config
+from tidemine_service.ingest.events import Rejection
 from tidemine_service.messages import Message, Publisher
-from tidemine_service.pipeline.events import Rejection
 from tidemine_service.pipeline.searches import Searches
 from tidemine_service.telemetry.monitor import Monitor
 

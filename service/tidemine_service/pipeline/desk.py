@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from tidemine.snapshot import Snapshot
+from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.records import Record
 from tidemine_service.messages import BadRequest, Message, Request, decode_request
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.events import Rejection
 from tidemine_service.pipeline.missed import Missed
-from tidemine_service.pipeline.ports import GLOBAL, Output, Record
+from tidemine_service.pipeline.ports import GLOBAL, Output
 from tidemine_service.pipeline.routing import passed_on, shard_for, unsearched
 from tidemine_service.pipeline.searches import SearchError
 from tidemine_service.state.documents import REQUESTS, RequestsState, WaitingRequest

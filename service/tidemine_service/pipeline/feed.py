@@ -8,11 +8,11 @@ import numpy as np
 
 from tidemine.errors import Refusal
 from tidemine.transactions import Transactions
-from tidemine_service.gathering import Gathered, Gatherer
+from tidemine_service.ingest.events import Events, Rejection, rejections
+from tidemine_service.ingest.gathering import Gathered, Gatherer
+from tidemine_service.ingest.records import Record, Records
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.events import Events, Rejection, rejections
 from tidemine_service.pipeline.jumps import LastWord, judge
-from tidemine_service.pipeline.ports import Record, Records
 from tidemine_service.state.documents import FeedState, HeldEvent, gathered_name, stored
 from tidemine_service.state.packing import reading
 from tidemine_service.state.records import Edits

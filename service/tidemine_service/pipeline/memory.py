@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tidemine_service.config import Config
+from tidemine_service.ingest.records import Record, Records
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.pipeline import Pipeline
-from tidemine_service.pipeline.ports import GLOBAL, Output, Record, Records
+from tidemine_service.pipeline.ports import GLOBAL, Output
 from tidemine_service.pipeline.shard import Shard, Starts
 from tidemine_service.state.records import Chunker, assemble
 from tidemine_service.telemetry.monitor import Monitor

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
+from tidemine_service.ingest.events import Events
+from tidemine_service.ingest.records import Record, Records
 from tidemine_service.pipeline.answering import answer_requests
 from tidemine_service.pipeline.clock import QUIET_SECONDS, Clock
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.events import Events
 from tidemine_service.pipeline.feed import Feed
-from tidemine_service.pipeline.ports import GLOBAL, Record, Records
+from tidemine_service.pipeline.ports import GLOBAL
 from tidemine_service.pipeline.reporter import Reporter
 from tidemine_service.pipeline.shard import Shard
 from tidemine_service.pipeline.shard_miner import ShardMiner

@@ -7,8 +7,8 @@ one gives the empty answer. Each step is a transaction, so there is exactly one 
 
 from collections.abc import Sequence
 
+from tidemine_service.ingest.records import Record
 from tidemine_service.messages import Message
-from tidemine_service.pipeline.ports import Record
 
 _HEADER = "tidemine_unsearched"
 

@@ -9,9 +9,9 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tidemine_service.ingest.events import Events
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.desk import Desk
-from tidemine_service.pipeline.events import Events
 from tidemine_service.pipeline.ports import GLOBAL, Output, Sink
 from tidemine_service.pipeline.shard_miner import ShardMiner
 from tidemine_service.state.documents import (

@@ -15,8 +15,8 @@ from tidemine.errors import Refusal
 from tidemine.events import MAX_TEXT
 from tidemine.miner import Miner
 from tidemine.transactions import Transactions
+from tidemine_service.ingest.events import Events, Rejection
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.events import Events, Rejection
 from tidemine_service.pipeline.feed import Feed
 from tidemine_service.pipeline.jumps import LastWord
 from tidemine_service.pipeline.missed import Missed

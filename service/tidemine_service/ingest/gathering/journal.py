@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from tidemine.errors import InputError
-from tidemine_service.gathering.groups import Group, Key, OpenGroups
+from tidemine_service.ingest.gathering.groups import Group, Key, OpenGroups
 
 _SLACK_BYTES = 4096
 

@@ -13,7 +13,7 @@ from tidemine.errors import Refusal
 from tidemine.events import EventMapping, decode_events
 from tidemine.limits import LATEST_TIME
 from tidemine.transactions import Transactions
-from tidemine_service.pipeline.ports import Record, Records
+from tidemine_service.ingest.records import Record, Records
 
 
 class Rejection(NamedTuple):

@@ -13,9 +13,9 @@ from tidemine.errors import Refusal
 from tidemine.events import EventMapping, decode_events, encode_events, past_limits
 from tidemine.limits import MAX_EVENT_BYTES, MAX_LINES
 from tidemine_service.config.gather import GatherConfig
-from tidemine_service.gathering.groups import Group, Key, Label
-from tidemine_service.gathering.journal import Change, Journal
-from tidemine_service.gathering.pieces import Piece, PieceReader, RefusedError
+from tidemine_service.ingest.gathering.groups import Group, Key, Label
+from tidemine_service.ingest.gathering.journal import Change, Journal
+from tidemine_service.ingest.gathering.pieces import Piece, PieceReader, RefusedError
 
 FUTURE_SECONDS = 3600
 _ROOM_FOR_THE_REST = 100_000
