@@ -131,8 +131,7 @@ def run(bench: Bench) -> Findings:
     table = Table("Everyday work", "Warm calls of the library, on generated data.")
     for works in (_inputs, _outputs, _keys):
         for name, count, unit, work in works(bench):
-            work()
-            seconds = measure.warm(partial(measure.once, work), bench.repeats, patience=1)
+            (seconds,) = measure.warm([work], bench.repeats, patience=1)
             table.add(
                 {"work": name, "size": f"{count:,} {unit}", "seconds": seconds, "a second": count / seconds}
             )

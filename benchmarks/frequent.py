@@ -35,12 +35,21 @@ def _ours(transactions: object, **query: int) -> tidemine.Result:
 
 
 def _measure(bench: Bench, peers: dict[str, Callable], path: Path) -> Row:
-    baskets, timed = _baskets(path), partial(measure.seconds, repeats=bench.repeats)
+    baskets = _baskets(path)
     least = int(_ours(tidemine.read(path), top_k=bench.sized(_PATTERNS)).threshold) + 1
-    from_lists = {name: timed(partial(peer, baskets, supp=-least)) for name, peer in peers.items()}
-    fastest = min(from_lists, key=from_lists.get)
-    theirs = timed(lambda: peers[fastest](_baskets(path), supp=-least))
-    ours = timed(lambda: list(_ours(tidemine.read(path), min_value=least)))
+    sides = [partial(peer, baskets, supp=-least) for peer in peers.values()]
+    ours_from_lists, *times = measure.warm(
+        [lambda: list(_ours(baskets, min_value=least)), *sides], bench.repeats, bench.cap
+    )
+    theirs_from_lists, fastest = min(zip(times, peers, strict=True))
+    ours, theirs = measure.warm(
+        [
+            lambda: list(_ours(tidemine.read(path), min_value=least)),
+            lambda: peers[fastest](_baskets(path), supp=-least),
+        ],
+        bench.repeats,
+        bench.cap,
+    )
     found = patterns.of(_ours(tidemine.read(path), min_value=least))
     their_found = {" ".join(sorted(items)): count for items, count in peers[fastest](baskets, supp=-least)}
     # pyfim leaves out the patterns that every transaction holds.
@@ -51,7 +60,7 @@ def _measure(bench: Bench, peers: dict[str, Callable], path: Path) -> Row:
         "fastest peer": fastest,
         "peer, s": theirs,
         "ratio": theirs / ours,
-        "ratio from lists": from_lists[fastest] / timed(lambda: list(_ours(baskets, min_value=least))),
+        "ratio from lists": theirs_from_lists / ours_from_lists,
         "same patterns": f"no: {fault}" if fault else "yes",
     }
 

@@ -70,7 +70,7 @@ def run(bench: Bench) -> Findings:
         jobs = make(size, bench.seed), make(10 * size, bench.seed)
         jobs[0]()
         memory = [_peak_mib(job) for job in jobs]
-        seconds = [measure.warm(partial(measure.once, job), bench.repeats, patience=1) for job in jobs]
+        seconds = measure.in_turns([partial(measure.once, job) for job in jobs], bench.repeats)
         table.add(
             {
                 "more of": name,

@@ -88,8 +88,8 @@ def run(bench: Bench) -> Findings:
         f"{events:,} events of 8 lines, with ids, wait in one partition of a broker on the same machine. "
         "The service decodes and validates them, looks for duplicates and keeps them all in one window, "
         "with a checkpoint every second and no search. Quix Streams validates them with pydantic into a "
-        "tumbling window, exactly once, also committing every second. The first three rows take turns, and "
-        f"are the median of {counted(len(rounds), 'run')}.",
+        "tumbling window, exactly once, also committing every second. The consumers take turns, and "
+        f"each gives the median of {counted(len(rounds), 'run')}.",
     )
     with started(bench) as cluster:
         topic = cluster.filled("events", events)
@@ -98,12 +98,14 @@ def run(bench: Bench) -> Findings:
                 _bare_loop(cluster, topic, events),
                 _ours(cluster, f"stored-{number}", topic, events),
                 _ours(cluster, f"unstored-{number}", topic, events, checkpoint_seconds=3600),
+                dict(_quix(cluster, topic, events)),
             )
             for number in rounds
         ]
-        bare, stored, unstored = map(statistics.median_low, zip(*runs, strict=True))
+        *ours, peers = zip(*runs, strict=True)
+        bare, stored, unstored = map(statistics.median_low, ours)
+        quix = {work: statistics.median_low(run[work] for run in peers) for work in peers[0]}
         restored, sent = _restoring(stored.config, events), _sending(cluster)
-        quix = dict(_quix(cluster, topic, events))
     paces = {
         "a bare kafka-python poll loop": bare,
         f"tidemine, a checkpoint every second ({stored.checkpoints} made)": stored.pace,

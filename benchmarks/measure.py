@@ -6,7 +6,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -36,18 +37,22 @@ def once(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def warm(timed: Callable[[], float], repeats: int, patience: float = 3.0) -> float:
-    """The median of some runs, fewer if they take over `patience` seconds together."""
-    runs = [timed()]
-    while len(runs) < repeats and sum(runs) < patience:
-        runs.append(timed())
-    return statistics.median(runs)
+def in_turns(sides: Sequence[Callable[[], float]], repeats: int, patience: float = 3.0) -> list[float]:
+    """Each side's median time. They take turns, so all get the same number of runs under the same load.
+
+    There are fewer than `repeats` rounds if they take over `patience` seconds together.
+    """
+    rounds: list[list[float]] = []
+    while not rounds or (len(rounds) < repeats and sum(map(sum, rounds)) < patience):
+        rounds.append([timed() for timed in sides])
+    return [statistics.median(runs) for runs in zip(*rounds, strict=True)]
 
 
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    """The median time of a call, after one that is not counted."""
-    work()
-    return warm(lambda: once(work), repeats)
+def warm(calls: Sequence[Callable[[], object]], repeats: int, patience: float = 3.0) -> list[float]:
+    """Each call's median time, after a run of each that is not counted."""
+    for call in calls:
+        call()
+    return in_turns([partial(once, call) for call in calls], repeats, patience)
 
 
 def command(*arguments: object, environment: Mapping[str, str] | None = None) -> Command:

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import tidemine
@@ -22,6 +23,8 @@ _COLD_ALLOWANCE = 3
 class PeerRun:
     name: str
     seconds: float
+    ours: float | None = None
+    """Our time, from runs that took turns with this peer's."""
     whole_seconds: float | None = None
     peak_mib: float | None = None
     finished: bool = False
@@ -44,8 +47,9 @@ def _run_peer(bench: Bench, spmf: Spmf, name: str, case: Case, result: Result, c
             run.seconds = jvm.run(*job, cap)
             run.whole_seconds, run.finished = time.perf_counter() - jvm.started, True
             run.peak_mib = measure.peak_mib(jvm.process.pid)
-            again = measure.warm(lambda: jvm.run(*job, 10 * cap), bench.repeats, patience=bench.cap / 6)
-            run.seconds = min(run.seconds, again)
+            ours = partial(measure.once, partial(mine_to_text, case, bench.folder / "ours.txt"))
+            sides = [ours, partial(jvm.run, *job, 10 * cap)]
+            run.ours, run.seconds = measure.in_turns(sides, bench.repeats, patience=bench.cap)
         except TimeoutError:
             return run
         except ChildProcessError:
@@ -70,14 +74,15 @@ def _race(bench: Bench, spmf: Spmf, case: Case, result: Result) -> list[PeerRun]
 
 def _measure(bench: Bench, spmf: Spmf, case: Case) -> tuple[Row, Row, list[PeerRun]]:
     output = bench.folder / "ours.txt"
-    one_thread = measure.seconds(lambda: mine_to_text(case, output, threads=1), bench.repeats)
-    ours = measure.seconds(lambda: mine_to_text(case, output), bench.repeats)
+    calls = [partial(mine_to_text, case, output, threads) for threads in (1, None)]
+    one_thread, alone = measure.warm(calls, bench.repeats)
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in case.settings.items()]
     whole = measure.command(
         measure.TIDEMINE, "mine", case.source, *flags, "--output", bench.folder / "whole.txt"
     )
     result = mine_to_text(case, output)
     peer, *others = _race(bench, spmf, case, result)
+    ours = peer.ours or alone
     warm = {
         "case": case.name,
         "patterns": len(result),
@@ -93,23 +98,50 @@ def _measure(bench: Bench, spmf: Spmf, case: Case) -> tuple[Row, Row, list[PeerR
         "file, MiB": case.source.stat().st_size / 2**20,
         "tidemine, s": whole.seconds,
         "peer, s": peer.whole_seconds or over(peer.seconds),
+        "ratio": over((peer.whole_seconds or peer.seconds) / whole.seconds, not peer.finished),
         "tidemine, MiB": whole.peak_mib,
         "peer, MiB": peer.peak_mib,
     }
     return warm, cold, others
 
 
-def _speed_targets(rows: list[Row]) -> Iterator[Target]:
+def _ratios(rows: list[Row], kind: str) -> tuple[list[float], list[dict[str, float]]]:
+    """A family's measured ratios, and apart from them the lower bounds of cases whose peer was stopped."""
+    ratios = [row["ratio"] for row in rows if row["case"].startswith(f"{kind}-")]
+    bounds = [ratio for ratio in ratios if isinstance(ratio, dict)]
+    return [ratio for ratio in ratios if ratio not in bounds], bounds
+
+
+def leads(warm: list[Row], whole: list[Row]) -> Table:
+    table = Table(
+        "Leads",
+        "Times faster than the fastest peer: the geometric mean and the least of the cases that it finished.",
+    )
     for kind, family in FAMILIES.items():
-        if ratios := [row["ratio"] for row in rows if row["case"].startswith(f"{kind}-")]:
-            has_bound = any(isinstance(ratio, dict) for ratio in ratios)
-            mean = over(statistics.geometric_mean(map(figure, ratios)), has_bound)
+        (ratios, stopped), (whole_ratios, _) = _ratios(warm, kind), _ratios(whole, kind)
+        if ratios or stopped:
+            row = {"work": family.title, "cases": len(ratios), "peer stopped": len(stopped)}
+            for name, measured in (("warm", ratios), ("whole command", whole_ratios)):
+                row[f"{name}, mean"] = statistics.geometric_mean(measured) if measured else None
+                row[f"{name}, least"] = min(measured, default=None)
+            table.rows.append(row)
+    return table
+
+
+def speed_targets(rows: list[Row]) -> Iterator[Target]:
+    for kind, family in FAMILIES.items():
+        ratios, stopped = _ratios(rows, kind)
+        target = f"{family.least}× on each case, {family.least_mean}× geometric mean, warm"
+        if ratios:
+            mean, each = statistics.geometric_mean(ratios), [*ratios, *stopped]
             yield Target(
                 family.title,
-                f"{family.least}× on each case, {family.least_mean}× geometric mean",
-                f"{shown(min(ratios, key=figure))}× at worst, {shown(mean)}× mean of {len(ratios)}",
-                all_reach([(mean, family.least_mean), *((ratio, family.least) for ratio in ratios)]),
+                target,
+                f"{shown(min(each, key=figure))}× at worst, {shown(mean)}× mean of {len(ratios)}",
+                all_reach([(mean, family.least_mean), *((ratio, family.least) for ratio in each)]),
             )
+        elif stopped:
+            yield Target(family.title, target, "the peer was stopped in every case", None)
 
 
 def _memory_targets(rows: list[Row]) -> Iterator[Target]:
@@ -129,8 +161,10 @@ def run(bench: Bench) -> Findings:
     warm = Table(
         "Mining",
         f"From a file to all patterns written as text, against {spmf.version}. Both sides are warm and may "
-        f"use every core; times are medians of up to {bench.repeats} runs. A peer is stopped after "
-        f"{bench.cap:g} s. Every pattern and value of a peer that finishes is compared with ours.",
+        f"use every core. They take turns, for the same number of runs, up to {bench.repeats}; times are "
+        f"medians. A peer is stopped after {bench.cap:g} s, and that case is in no mean. Every pattern and "
+        "value of a peer that finishes is compared with ours. The quantity cases mine exact quantities "
+        "(`qrc = 1`), not ranges.",
     )
     cold = Table(
         "Whole commands",
@@ -147,5 +181,5 @@ def run(bench: Bench) -> Findings:
                 f"{run.name} {run.fault or shown(over(run.seconds, not run.finished))}" for run in others
             ]
             slower.rows.append({"case": case.name, "peer, s": "; ".join(times)})
-    targets = [*_speed_targets(warm.rows), *_memory_targets(cold.rows)]
-    return Findings([warm, cold, slower], targets, warm.faults())
+    targets = [*speed_targets(warm.rows), *_memory_targets(cold.rows)]
+    return Findings([warm, cold, slower, leads(warm.rows, cold.rows)], targets, warm.faults())

@@ -55,7 +55,9 @@ def plot(results: Results, path: Path) -> None:
     axes.set_ylim(-0.7, len(rows) - 0.3)
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.set_yticks(range(len(rows)), [row["case"] for row in rows], fontsize=9)
-    axes.set_title("Times faster than the fastest peer, from a file to all patterns as text", fontsize=11)
+    axes.set_title(
+        "Times faster than the fastest peer, warm, from a file to all patterns as text", fontsize=11
+    )
     axes.spines[["top", "right"]].set_visible(False)
     labels = ["target for each case", "pale: the peer was stopped, so the lead is larger"]
     handles = [target, Patch(color="grey", alpha=0.45)]

@@ -116,12 +116,13 @@ def run(bench: Bench) -> Findings:
         f"A file of {count:,} transactions is played through a window of {_WINDOW} batches of {_BATCH:,}, "
         f"and a result is written as text after every batch. The threshold gives about {_PATTERNS:,} "
         f"patterns in the first full window. {spmf.version} mines each window afresh in one warm JVM; "
-        "cutting its windows is not timed. The trees are `tidemine.published`. A peer is stopped after "
+        "cutting its windows is not timed. The trees are `tidemine.published`. Each side is timed once. "
+        "A peer is stopped after "
         f"{bench.cap:g} s, and then both times run up to the result that it was working on.",
     )
     for case in _cases(bench, count):
-        rounds = [_play(bench, case, "ours", Snapshot.mine) for _ in range(bench.repeats)]
-        ours = sorted(rounds, key=lambda times: times[-1])[len(rounds) // 2]
+        _play(bench, case, "ours", Snapshot.mine)  # To warm up.
+        ours = _play(bench, case, "ours", Snapshot.mine)
         paper = _PAPERS.get(case.kind)
         paper_times = _play(bench, case, paper, Engine().mine) if paper else []
         table.add(_fastest_peer(bench, spmf, case, ours))

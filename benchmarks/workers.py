@@ -1,5 +1,6 @@
 """Two Dask workers against one, each held to one core, and the bytes that each round moves."""
 
+import math
 import os
 from contextlib import suppress
 from functools import partial
@@ -76,7 +77,7 @@ def run(bench: Bench) -> Findings:
             for case in cases:
                 mine, rounds = partial(mine_sites, case.files, case.algorithm, client, **case.query), []
                 result = mine(on_round=rounds.append)
-                seconds[workers].append(measure.warm(partial(measure.once, mine), 3, patience=5))
+                seconds[workers] += measure.in_turns([partial(measure.once, mine)], 3, patience=math.inf)
                 if workers == 2:
                     if fault := patterns.difference(patterns.of(result), _on_one_machine(case)):
                         faults.append(f"{case.name}: {fault}")

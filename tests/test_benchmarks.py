@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pytest
 
 import tidemine
-from benchmarks import generate, patterns, report
+from benchmarks import generate, measure, mining, patterns, report
 from benchmarks.bench import Bench, Findings, Table, Unavailable, all_reach, over, ratio_target
 from benchmarks.cases import ALL_PEERS, FAMILIES, generated, with_threshold_for
 from benchmarks.peers.spmf import Jvm, Spmf
@@ -34,6 +34,25 @@ def test_a_bound_can_meet_a_target_but_not_miss_it():
     assert all_reach([(3.0, 3), (over(9.0), 3)]) is True
     assert all_reach([(4.0, 3), (over(2.0), 3)]) is None
     assert all_reach([(2.9, 3), (over(2.0), 3)]) is False
+
+
+def test_a_stopped_peer_is_in_no_mean():
+    def rows(*ratios):
+        return [{"case": f"utility-{number}", "ratio": ratio} for number, ratio in enumerate(ratios)]
+
+    warm, whole = rows(4.0, 9.0, over(1000.0)), rows(2.0, 8.0, over(30.0))
+    (target,), (lead,) = mining.speed_targets(warm), mining.leads(warm, whole).rows
+
+    assert (target.measured, target.met) == ("4.00× at worst, 6.00× mean of 2", False)
+    assert list(lead.values())[1:] == pytest.approx([2, 1, 6, 4, 4, 2])
+    assert [target.met for target in mining.speed_targets(rows(over(1000.0)))] == [None]
+
+
+def test_a_slow_side_gets_as_many_runs_as_a_quick_one():
+    quick, slow = [9.0, 9.0, 0.3, 0.1, 0.2], [9.0, 9.0, 1.0, 3.0, 1.5]
+
+    assert measure.in_turns([quick.pop, slow.pop], repeats=5, patience=5) == [0.2, 1.5]
+    assert len(quick) == len(slow) == 2
 
 
 def test_generated_files_and_events_hold_the_same_transactions(tmp_path):
