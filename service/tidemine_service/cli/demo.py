@@ -50,14 +50,14 @@ def command(
         raise SettingError(f"--seconds must be a finite number, not {seconds}")
     # As a container's first process it would otherwise ignore the request to stop.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    lots = paced(sales(), rate, seconds)
+    chunks = paced(sales(), rate, seconds)
     if path is None:
         from tidemine_service.demo.local import play
 
-        play(lots, host, port)
+        play(chunks, host, port)
         say("\nTo keep it running: tidemine demo --seconds 0")
         say("To mine your own sales: tidemine mine FILE -a shau")
     else:
         from tidemine_service.demo.remote import publish
 
-        publish(lots, path)
+        publish(chunks, path)

@@ -41,7 +41,7 @@ def _serve(stack: ExitStack, monitor: Monitor, host: str, port: int | None) -> s
         return stack.enter_context(serve(monitor, host, 0))
 
 
-def play(lots: Iterable[list[Event]], host: str, port: int | None) -> None:
+def play(chunks: Iterable[list[Event]], host: str, port: int | None) -> None:
     """Mine the events as they come. A terminal is redrawn in place; a pipe gets a table now and then."""
     configure("error")
     console = Console(highlight=False)
@@ -56,12 +56,12 @@ def play(lots: Iterable[list[Event]], host: str, port: int | None) -> None:
         live = stack.enter_context(Live(console=console, auto_refresh=False))
         show = live.update if console.is_interactive else console.print
         pause, shown = _LIVE_SECONDS if console.is_interactive else _PRINTED_SECONDS, time.monotonic()
-        for lot in lots:
+        for chunk in chunks:
             if time.monotonic() - shown > pause:
                 show(frame(monitor.view()))
                 live.refresh()
                 shown = time.monotonic()
-            for key, value in lot:
+            for key, value in chunk:
                 service.send(value, key)
             service.step()
             service.take()

@@ -10,10 +10,10 @@ from tidemine_service.demo.shop import Event
 from tidemine_service.kafka.sending import sending
 
 
-def publish(lots: Iterable[list[Event]], path: Path) -> None:
+def publish(chunks: Iterable[list[Event]], path: Path) -> None:
     config = load_config(path)
     with sending(config, config.input) as sender:
         say(f"Sending sales to {config.input}.")
-        for lot in lots:
-            sender.send(lot)
+        for chunk in chunks:
+            sender.send(chunk)
     say(f"Sent {counted(sender.delivered, 'event')}.")

@@ -64,7 +64,7 @@ def sales(seed: int = 0) -> Iterator[Event]:
 
 
 def paced(events: Iterator[Event], rate: float, seconds: float) -> Iterator[list[Event]]:
-    """The events in small lots as they fall due: `rate` times `seconds` in all, or no end for 0 seconds."""
+    """The events in small chunks as they fall due: `rate` times `seconds` in all, or no end for 0 seconds."""
     start, sent = time.monotonic(), 0
     total = round(rate * seconds) if seconds else math.inf
     while sent < total:

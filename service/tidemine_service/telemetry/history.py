@@ -27,7 +27,7 @@ def _names(pattern: Pattern) -> list[str]:
     return names
 
 
-class Course:
+class History:
     """The best patterns of one window's recent results."""
 
     def __init__(self) -> None:
@@ -80,12 +80,12 @@ class Course:
         return changes[: 2 * SHOWN_PATTERNS]
 
 
-class Courses:
-    """The courses of a miner's windows. Of many keys it follows a few, until they fall quiet."""
+class Histories:
+    """The histories of a miner's windows. Of many keys it follows a few, until they fall quiet."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
-        self._by_key: dict[str | None, Course] = {}
+        self._by_key: dict[str | None, History] = {}
         self._added: dict[str | None, float] = {}
 
     def add(self, result: Result, seconds: float) -> None:
@@ -95,7 +95,7 @@ class Courses:
                 return
             del self._by_key[quietest], self._added[quietest]
         self._added[result.key] = self._now()
-        self._by_key.setdefault(result.key, Course()).add(result, seconds)
+        self._by_key.setdefault(result.key, History()).add(result, seconds)
 
     def view(self) -> list[dict[str, Any]]:
         return [self._by_key[key].view() for key in sorted(self._by_key, key=str)]

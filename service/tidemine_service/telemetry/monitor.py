@@ -16,7 +16,7 @@ from tidemine.describe import value_name
 from tidemine.events import MAX_TEXT
 from tidemine.result import Result
 from tidemine.settings import Settings
-from tidemine_service.telemetry.history import Courses, Rate
+from tidemine_service.telemetry.history import Histories, Rate
 from tidemine_service.telemetry.logs import log
 from tidemine_service.telemetry.metrics import Metrics
 from tidemine_service.telemetry.rejected_keys import RejectedKeys
@@ -54,7 +54,7 @@ class Monitor:
         self.state, self.detail = State.STARTING, ""
         self._name, self._miners = name, dict(miners)
         self._lock = threading.Lock()
-        self._courses = {miner: Courses(now) for miner in miners}
+        self._histories = {miner: Histories(now) for miner in miners}
         self._held = {miner: {"transactions": 0, "bytes": 0, "keys": 0} for miner in miners}
         self._rate = Rate(now)
         self._rejected_keys = RejectedKeys(now)
@@ -161,11 +161,11 @@ class Monitor:
         if trigger == "request":
             return
         least = self._miners[miner].query.min_value
-        if result.algorithm == "sum" and least is not None:
+        if least is not None:
             has_risen = result.threshold is not None and result.threshold > least
             self.metrics.threshold_passed.labels(miner).set(has_risen and result.complete and not len(result))
         with self._lock:
-            self._courses[miner].add(result, seconds)
+            self._histories[miner].add(result, seconds)
 
     def view(self) -> dict[str, Any]:
         """All that the live page shows."""
@@ -174,7 +174,7 @@ class Monitor:
                 {"name": name, "algorithm": settings.algorithm, "per_key": settings.per_key}
                 | {"value_name": value_name(settings.algorithm)}
                 | self._held[name]
-                | {"windows": self._courses[name].view()}
+                | {"windows": self._histories[name].view()}
                 for name, settings in self._miners.items()
             ]
             return self._totals | {
