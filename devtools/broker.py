@@ -186,10 +186,15 @@ def any_broker(*, quick_start: bool = True) -> Iterator[str]:
     if address := os.environ.get("KAFKA_BOOTSTRAP"):
         yield address
     elif _docker_answers():
-        from testcontainers.kafka import KafkaContainer
+        from testcontainers.community.kafka import KafkaContainer
+        from testcontainers.core.config import ConnectionMode, testcontainers_config
 
+        testcontainers_config.ryuk_disabled = True  # Its clean-up container would listen on every address.
+        testcontainers_config.connection_mode_override = ConnectionMode.docker_host
         container = KafkaContainer(_IMAGE).with_kraft()
-        container.with_bind_ports(container.port, (HOST, free_port()))
+        # `with_bind_ports` takes no address, and would publish the broker on all of them.
+        container.ports = {f"{container.port}/tcp": (HOST, free_port())}
+        container.with_env("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false")
         container.with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
         container.with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
         container.with_env("KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS", "1000")
