@@ -15,6 +15,7 @@ from tidemine.files.grid import Column, Grid
 from tidemine.files.lines import to_line_transactions
 from tidemine.files.options import ReadOptions
 from tidemine.files.roles import ROLES, plain
+from tidemine.files.sizes import check_lines
 from tidemine.result import Result, Rules
 from tidemine.transactions import Transactions
 
@@ -32,7 +33,7 @@ def from_frame(frame: Any, **options: Any) -> Transactions:
         frame = frame.collect()
     names, columns = _columns(frame)
     if not stated.names_columns and _is_one_hot(names, columns):
-        return _from_one_hot(names, columns)
+        return check_lines(_from_one_hot(names, columns))
     if hasattr(frame, "reset_index") and any(frame.index.names):
         names, columns = _columns(frame.reset_index(allow_duplicates=True))
 
@@ -40,7 +41,7 @@ def from_frame(frame: Any, **options: Any) -> Transactions:
         return [_column(names[at], columns[at]) for at in positions], np.arange(len(frame)) + 1
 
     try:
-        return to_line_transactions(Grid(_SOURCE, names, load), stated, lambda remark: None)
+        return check_lines(to_line_transactions(Grid(_SOURCE, names, load), stated, lambda remark: None))
     except InputError as error:
         # The messages are written for files and flags.
         message = _FLAG.sub(lambda flag: f"from_frame's {flag[1].replace('-', '_')}", str(error))

@@ -9,3 +9,9 @@ MAX_DEPTH = 100
 MAX_NUMBER = 1e14
 EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
 LATEST_TIME = datetime(3000, 1, 1, tzinfo=UTC).timestamp()
+
+MAX_EXPANSION = 100
+"""How many times its own size a compressed file may unpack to, once it passes `FREELY_UNPACKED_BYTES`."""
+FREELY_UNPACKED_BYTES = 256_000_000
+MAX_SPARSE_CELLS = 5_000_000
+"""The cells that a mostly empty sheet may span."""

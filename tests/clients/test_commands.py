@@ -164,6 +164,15 @@ def test_send_keeps_keys_in_kafkas_partitions_and_the_rest_in_order(broker, tmp_
         assert {r.partition for r in own} == {(murmur2(key.encode()) & 0x7FFFFFFF) % 4 if key else 0}
 
 
+def test_send_reads_prices_with_the_files_decimal_mark_and_encoding(broker, tmp_path, run):
+    path = configure(tmp_path, broker)
+    (sales := tmp_path / "sales.csv").write_text("id;item\n1;Käse\n", "cp1252")
+    (prices := tmp_path / "prices.csv").write_text("item;price\nKäse;1,250\n", "cp1252")
+    flags = ["--decimal", "comma", "--encoding", "cp1252"]
+    assert run("send", sales, "--prices", prices, *flags, "-c", path)[0] == 0
+    assert json.loads(published(load_config(path), 1)[0].value)["items"] == [{"item": "Käse", "price": 1.25}]
+
+
 def test_send_sends_nothing_if_a_transaction_is_too_large(broker, tmp_path, run):
     path = configure(tmp_path, broker)
     (tmp_path / "baskets.txt").write_text("1 2\n" * 6000 + " ".join(f"{n:020}" for n in range(9000)))

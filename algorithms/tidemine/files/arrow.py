@@ -13,6 +13,7 @@ from tidemine.common.arrays import Ints
 from tidemine.errors import InputError
 from tidemine.files.grid import Column, Grid
 from tidemine.files.header import Header
+from tidemine.files.sizes import check_expansion
 from tidemine.files.source import Source, reading
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -93,6 +94,10 @@ def parquet_grid(source: Source) -> Grid:
     with reading(source.name, *_FAULTS):
         file = parquet.ParquetFile(_stream(memoryview(source.data)))
         names = file.schema_arrow.names
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        # A run of like values is stored once, but each takes 8 bytes when it is read.
+        size = sum(max(group.total_byte_size, 8 * group.num_rows) for group in groups)
+    check_expansion(source.name, len(source.data), size, "save it as CSV")
 
     def load(positions: list[int]) -> tuple[list[Column], Ints]:
         with reading(source.name, *_FAULTS):

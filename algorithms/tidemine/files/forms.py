@@ -4,6 +4,7 @@ import re
 from os import PathLike
 
 from tidemine.files.options import ReadOptions, Report
+from tidemine.files.sizes import check_lines
 from tidemine.files.source import Source, load
 from tidemine.transactions import Transactions
 
@@ -20,7 +21,7 @@ def read_transactions(
     path: str | PathLike[str], options: ReadOptions, report: Report, threads: int | None
 ) -> Transactions:
     source = load(path, options.encoding)
-    transactions = _read(source, options, report, threads)
+    transactions = check_lines(_read(source, options, report, threads))
     if not len(transactions):
         report(f"{source.name} holds no transactions")
     return transactions

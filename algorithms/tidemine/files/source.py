@@ -1,6 +1,5 @@
 """A file's bytes, unzipped and as UTF-8."""
 
-import gzip
 import io
 import zlib
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 
 from tidemine.errors import InputError
+from tidemine.files.sizes import gunzip
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -59,7 +59,7 @@ def load(path: str | PathLike[str], encoding: str | None) -> Source:
     name = str(path)
     with reading(name, OSError, EOFError, zlib.error):
         data = Path(path).expanduser().read_bytes()
-        source = Source(name, gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+        source = Source(name, gunzip(name, data) if data.startswith(b"\x1f\x8b") else data)
     if source.is_parquet or source.is_workbook:
         return source
     if encoding is not None or not source.data.isascii():

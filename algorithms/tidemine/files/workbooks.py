@@ -1,6 +1,8 @@
 """Grids from Excel and OpenDocument workbooks."""
 
 import io
+import zipfile
+import zlib
 from operator import itemgetter
 from typing import Any
 
@@ -13,11 +15,15 @@ from tidemine.files.grid import Column, Grid, text_of
 from tidemine.files.header import Header, find_header
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.roles import listed
+from tidemine.files.sizes import check_workbook
 from tidemine.files.source import HEAD_LINES, Source, reading
+
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 def workbook_grid(source: Source, options: ReadOptions, report: Report) -> Grid:
-    with reading(source.name, CalamineError):
+    with reading(source.name, CalamineError, *_ZIP_FAULTS):
+        check_workbook(source.name, source.data)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         names = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if options.sheet is not None and options.sheet not in names:

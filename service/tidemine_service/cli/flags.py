@@ -87,6 +87,11 @@ def _group(name: str, panels: Mapping[str, Mapping[str, Field[Any]]]) -> Callabl
     return decorate
 
 
+def spelling_of(reading: Mapping[str, Any]) -> dict[str, Any]:
+    """The reading flags that hold for a price table too: those on how text and numbers are written."""
+    return {name: reading[name] for name in ("decimal", "encoding") if name in reading}
+
+
 _WINDOW_SETTINGS = {name: setting for name, setting in SETTINGS.items() if name not in QUERY_SETTINGS}
 
 query_flags = _group("query", {"Patterns": QUERY_SETTINGS})

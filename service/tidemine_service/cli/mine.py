@@ -8,7 +8,7 @@ import typer
 from tidemine.errors import SettingError
 from tidemine.files import read, read_prices
 from tidemine.settings import Settings
-from tidemine_service.cli.flags import AsJson, Output, Plot, Show, file_flags, setting_flags
+from tidemine_service.cli.flags import AsJson, Output, Plot, Show, file_flags, setting_flags, spelling_of
 from tidemine_service.cli.progress import announcing_compilation, progress_bar
 from tidemine_service.cli.terminal import say
 
@@ -51,8 +51,7 @@ def command(
     pins = _pins(pin or [])
     algorithm = settings.pop("algorithm", "shau")
     if "prices" in settings:
-        shared = {name: reading[name] for name in ("decimal", "encoding") if name in reading}
-        settings["prices"] = read_prices(settings["prices"], **shared)
+        settings["prices"] = read_prices(settings["prices"], **spelling_of(reading))
     checked = Settings.of(algorithm, **settings)
 
     from tidemine_service.cli.results import Results

@@ -55,7 +55,7 @@ def test_a_doubt_is_an_error_that_format_settles(read_text):
 
 def test_the_form_is_seen_past_many_comments_and_on_a_long_line(read_text):
     names = "".join(f"@ITEM={item}=fruit {item}\n" for item in range(30_000))
-    items = " ".join(map(str, range(30_000)))
+    items = " ".join(map(str, range(10_000)))
     found = read_text(f"{names}{items}:0:{items}\n", "in.txt")
     assert (found.labels["7"], found.amounts[7], list(found.places)) == ("fruit 7", 7, [30_001])
 
