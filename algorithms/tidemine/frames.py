@@ -1,6 +1,5 @@
 """pandas, Polars and Arrow tables in, and frames out. Neither library is imported unless it is used."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,16 @@ import pyarrow as pa
 from tidemine.common.arrays import Ints, offsets_of
 from tidemine.common.interning import intern
 from tidemine.encoding.arrow import pattern_table, rule_table
-from tidemine.errors import InputError
-from tidemine.files.arrow import column_of
-from tidemine.files.grid import Column, Grid
-from tidemine.files.lines import to_line_transactions
 from tidemine.files.options import ReadOptions
-from tidemine.files.roles import ROLES, plain
 from tidemine.files.sizes import check_lines
+from tidemine.files.tables.arrow import column_of
+from tidemine.files.tables.lines import to_line_transactions
+from tidemine.files.tables.roles import ROLES, plain
+from tidemine.files.tables.table import Column, Table
 from tidemine.result import Result, Rules
 from tidemine.transactions import Transactions
 
 _SOURCE = "the frame"
-_FLAG = re.compile(r"--(\w+-column|decimal|date-order)")
 
 
 def from_frame(frame: Any, **options: Any) -> Transactions:
@@ -40,12 +37,8 @@ def from_frame(frame: Any, **options: Any) -> Transactions:
     def load(positions: list[int]) -> tuple[list[Column], Ints]:
         return [_column(names[at], columns[at]) for at in positions], np.arange(len(frame)) + 1
 
-    try:
-        return check_lines(to_line_transactions(Grid(_SOURCE, names, load), stated, lambda remark: None))
-    except InputError as error:
-        # The messages are written for files and flags.
-        message = _FLAG.sub(lambda flag: f"from_frame's {flag[1].replace('-', '_')}", str(error))
-        raise InputError(message.replace(f"{_SOURCE}, line", f"{_SOURCE}, row")) from None
+    table = Table(_SOURCE, names, load, unit="row")
+    return check_lines(to_line_transactions(table, stated, lambda remark: None))
 
 
 def _columns(frame: Any) -> tuple[list[str], list[Any]]:

@@ -10,9 +10,9 @@ import numpy as np
 
 from tidemine.common.arrays import offsets_of
 from tidemine.common.interning import intern
-from tidemine.files.header import DELIMITERS, find_text_header, split_lines
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.source import Source
+from tidemine.files.tables.header import DELIMITERS, find_text_header, split_lines
 from tidemine.transactions import Transactions
 
 

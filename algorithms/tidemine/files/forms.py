@@ -34,7 +34,7 @@ def _read(source: Source, options: ReadOptions, report: Report, threads: int | N
 
         return read_events(source)
     if form == "table":
-        from tidemine.files.tables import read_table
+        from tidemine.files.tables.opening import read_table
 
         return read_table(source, options, report)
     if form == "baskets":

@@ -9,7 +9,7 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-from tidemine.errors import InputError
+from tidemine.errors import InputError, option
 from tidemine.files.sizes import gunzip
 
 _PARQUET = b"PAR1"
@@ -41,9 +41,7 @@ class Source:
         return [line.rstrip(b"\r\n").decode(errors="replace") for line in lines]
 
     def error(self, line: int | None, message: str) -> InputError:
-        return InputError(
-            f"{self.name}: {message}" if line is None else f"{self.name}, line {line}: {message}"
-        )
+        return InputError((f"{self.name}: " if line is None else f"{self.name}, line {line}: ") + message)
 
     def line_at(self, position: int) -> int:
         return self.data.count(b"\n", 0, position) + 1
@@ -65,7 +63,9 @@ def load(path: str | PathLike[str], encoding: str | None) -> Source:
     if encoding is not None or not source.data.isascii():
         source = Source(name, _recoded(source, encoding or "utf-8"))
     if source.data.count(b"\0", 0, 16) > 2:
-        raise source.error(None, "this is not UTF-8 text: name its encoding, as in --encoding utf-16-le")
+        raise source.error(
+            None, "this is not UTF-8 text: name its encoding, as in " + option("encoding", "utf-16-le")
+        )
     if b"\r" in source.data[:_HEAD_BYTES] and b"\n" not in source.data[:_HEAD_BYTES]:
         return Source(name, source.data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     return source
@@ -78,7 +78,10 @@ def _recoded(source: Source, encoding: str) -> bytes:
         raise source.error(
             source.line_at(getattr(error, "start", 0)),
             f"this is not {encoding} text: save it as UTF-8, or name its encoding, "
-            "as in --encoding cp1252 (Windows) or --encoding utf-16",
+            + "as in "
+            + option("encoding", "cp1252")
+            + " (Windows) or "
+            + option("encoding", "utf-16"),
         ) from None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tidemine.common.arrays import Bytes, Codes, Floats, Ints, offsets_of
 from tidemine.common.threads import in_threads, thread_count
 from tidemine.common.words import SLACK
-from tidemine.errors import InputError
+from tidemine.errors import InputError, option
 from tidemine.files import scan
 from tidemine.files.source import Source
 from tidemine.limits import MAX_NUMBER
@@ -118,7 +118,9 @@ def _scan(source: Source, part: _Part, form: _Form, rows: int, codes: Codes, num
         room *= 8
     if outcome == scan.MALFORMED:
         line = source.line_at(part.start + position)
-        raise source.error(line, f"expected a transaction like {form.example} (--format names another form)")
+        raise source.error(
+            line, f"expected a transaction like {form.example} (" + option("format") + " names another form)"
+        )
     if hard[0, 0]:
         lines, starts, ends = hard[1 : hard[0, 0] + 1].T
         numbers[lines] = _hard_numbers(source, starts + part.start, ends + part.start)

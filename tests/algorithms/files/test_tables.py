@@ -9,7 +9,8 @@ import pytest
 
 from tests.algorithms.files.plain import baskets
 from tidemine import InputError
-from tidemine.files import arrow, read_prices
+from tidemine.files import read_prices
+from tidemine.files.tables import arrow
 
 CLEAN = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice
 1,007,Café,2,2024-03-01 08:26:00,2.55
@@ -105,19 +106,19 @@ def test_a_spreadsheets_days_are_told_from_small_unix_seconds(read_text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (RESTARTING, "line 3: receipt 1 recurs on different days.*--id-column 'date'"),
-        ("Bon,Ware,Preis\n1,a,2\n2,b,3\n", "--id-column. Candidates: Bon, Ware, Preis"),
-        ("Bon,Ware,Notiz\n1,a,\n2,b,x\n3,b,\n", "--id-column"),
+        (RESTARTING, "line 3: receipt 1 recurs on different days.*id_column=.'receipt', 'date'"),
+        ("Bon,Ware,Preis\n1,a,2\n2,b,3\n", "id_column. Candidates: Bon, Ware, Preis"),
+        ("Bon,Ware,Notiz\n1,a,\n2,b,x\n3,b,\n", "id_column"),
         ("order_id,invoice_no,item\n1,1,a\n", "Candidates: order_id, invoice_no"),
-        ("id,item,qty shipped\n1,a,2\n", "--quantity-column.*Candidates: qty shipped"),
+        ("id,item,qty shipped\n1,a,2\n", "quantity_column.*Candidates: qty shipped"),
         ("id,item,amount,price\n1,a,2,3\n", "quantity or the line's total"),
         ("id,item,qty,price\n1,a,2,5\n2,a,3,7.5\n3,a,4,10\n4,a,1,2.5\n", "price grows with the quantity"),
         ("id,item,date,time\n1,a,2024-03-01,826\n", "line 2: time is '826'"),
         ("id,item,total\n1,a,9\n1,b,9\n2,a,4\n", "receipt's total"),
-        ("id,item,date\n1,a,01/02/2024\n", "line 2: date is '01/02/2024'.*--date-order"),
+        ("id,item,date\n1,a,01/02/2024\n", "line 2: date is '01/02/2024'.*date_order"),
         ("id,item,date\n1,a,2024-01-01\n2,a,soon\n", "line 3: date is 'soon'"),
-        ('id,item,price\n1,a,"1,250"\n', "line 2: price is '1,250'.*--decimal"),
-        ("id;item;price\n1;a;1.250\n", "line 2: price is '1.250'.*--decimal"),
+        ('id,item,price\n1,a,"1,250"\n', "line 2: price is '1,250'.*decimal"),
+        ("id;item;price\n1;a;1.250\n", "line 2: price is '1.250'.*decimal"),
         ("id;item;price\n1;a;2,5\n1;b;2.5\n", "line 3: price is '2.5'"),
         ("id,item,price\n1,a,1\n\n1,b,#DIV/0!\n", "line 4: price is '#DIV/0!'"),
         ("id,item,price\n1,a,inf\n", "line 2: price is 'inf'"),
@@ -202,7 +203,7 @@ SHEET = [
 def test_workbooks(read_text):
     assert_clean(read_text(workbook(Notes=[["Read me"]], March=SHEET), "in.xlsx"))
     two_months = workbook(March=SHEET, April=SHEET[:4])
-    with pytest.raises(InputError, match=r"--sheet\. Candidates: March, April"):
+    with pytest.raises(InputError, match=r"sheet\. Candidates: March, April"):
         read_text(two_months, "in.xlsx")
     assert len(read_text(two_months, "in.xlsx", sheet="April")) == 1
     with pytest.raises(InputError, match=r"line 2: qty .* error value"):

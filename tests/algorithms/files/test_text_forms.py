@@ -47,7 +47,7 @@ def test_baskets_and_events(read_text, name, text, expected):
 
 
 def test_a_doubt_is_an_error_that_format_settles(read_text):
-    with pytest.raises(InputError, match="--format"):
+    with pytest.raises(InputError, match="format"):
         read_text("1,2\n3,4\n", "in.txt")
     assert baskets(read_text("1,2\n3,4\n", format="baskets")) == [["1", "2"], ["3", "4"]]
     assert baskets(read_text("1,2\n3,4\n", format="spmf"), "quantities") == [[("1", 2)], [("3", 4)]]
@@ -74,8 +74,8 @@ def test_the_form_is_seen_past_many_comments_and_on_a_long_line(read_text):
         ('a,b,c\n"b,c\nd\n', "cannot be split"),
         ('{"items": []}\n\n{"items": 3}\n', "line 3: expected array"),
         ('{\n"items": []\n}', "each event on one line"),
-        (b"a b\ncaf\xe9\n", "line 2: .*--encoding"),
-        ("a b\n".encode("utf-16-le"), "--encoding"),
+        (b"a b\ncaf\xe9\n", "line 2: .*encoding"),
+        ("a b\n".encode("utf-16-le"), "encoding"),
         (gzip.compress(b"1 2 3\n" * 50)[:-9], "cannot be read"),
     ],
 )

@@ -5,34 +5,36 @@ from typing import Any
 import numpy as np
 
 from tidemine.common.arrays import Array, Floats, Ints, offsets_of
-from tidemine.errors import InputError
-from tidemine.files import doubts
-from tidemine.files.grid import CellError, Column, Grid, text_of
-from tidemine.files.loading import Roles, load_roles, naming_cells
-from tidemine.files.numbers import decimal_mark, to_numbers
+from tidemine.errors import InputError, option
 from tidemine.files.options import ReadOptions, Report
-from tidemine.files.roles import ROLES, choose_columns, doubt, listed
-from tidemine.files.times import to_times
+from tidemine.files.tables import checks
+from tidemine.files.tables.loading import Roles, load_roles, naming_cells
+from tidemine.files.tables.numbers import decimal_mark, to_numbers
+from tidemine.files.tables.roles import ROLES, choose_columns, listed, unclear_role
+from tidemine.files.tables.table import CellError, Column, Table, text_of
+from tidemine.files.tables.times import to_times
 from tidemine.transactions import Transactions
 
 _NUMBERS = {"quantity": "quantities", "price": "prices", "amount": "amounts", "probability": "probabilities"}
 
 
-def to_line_transactions(grid: Grid, options: ReadOptions, report: Report) -> Transactions:
-    chosen = _choose(grid, options, report)
-    roles, places = load_roles(grid, chosen, required=("id", "item"))
-    with naming_cells(grid, places):
-        numbers = _numbers(grid, roles, options.decimal, report)
+def to_line_transactions(table: Table, options: ReadOptions, report: Report) -> Transactions:
+    chosen = _choose(table, options, report)
+    roles, places = load_roles(table, chosen, required=("id", "item"))
+    with naming_cells(table, places):
+        numbers = _numbers(table, roles, options.decimal, report)
         times = to_times(roles["time"], options.date_order) if "time" in roles else None
     owners, firsts = _group([*roles.get("key", ()), *roles["id"]])
     if options.id_column is None and times is not None:
-        doubts.check_days(grid, roles, times, firsts[owners], places)
+        checks.check_days(table, roles, times, firsts[owners], places)
     if options.amount_column is None and "amount" in roles:
-        doubts.check_totals(grid, roles["amount"][0].name, numbers, firsts[owners])
+        checks.check_totals(table, roles["amount"][0].name, numbers, firsts[owners])
     if options.price_column is None and set(numbers) >= {"prices", "quantities"} and "amounts" not in numbers:
-        doubts.check_unit_prices(grid, roles, numbers["quantities"], numbers["prices"])
+        checks.check_unit_prices(table, roles, numbers["quantities"], numbers["prices"])
     if len(firsts) == len(owners) >= 20:
-        report(f"{grid.source}: every row is a transaction of its own; is --id-column right?")
+        report(
+            f"{table.source}: every row is a transaction of its own; is " + option("id_column") + " right?"
+        )
     order: Any = slice(None) if np.all(owners[1:] >= owners[:-1]) else np.argsort(owners, kind="stable")
     item = roles["item"][0]
     return Transactions(
@@ -43,39 +45,45 @@ def to_line_transactions(grid: Grid, options: ReadOptions, report: Report) -> Tr
         keys=_joined(roles["key"], firsts) if "key" in roles else None,
         ids=_joined(roles["id"], firsts),
         labels=_labels(item, roles["label"][0]) if "label" in roles else {},
-        source=grid.source,
+        source=table.source,
         places=places[firsts],
         **{name: values[order] for name, values in numbers.items()},
     )
 
 
-def _choose(grid: Grid, options: ReadOptions, report: Report) -> dict[str, list[int]]:
+def _choose(table: Table, options: ReadOptions, report: Report) -> dict[str, list[int]]:
     try:
-        chosen = choose_columns(grid.names, options, list(ROLES))
+        chosen = choose_columns(table.names, options, list(ROLES))
         used = {position for positions in chosen.values() for position in positions}
-        unused = [name for position, name in enumerate(grid.names) if name and position not in used]
+        unused = [name for position, name in enumerate(table.names) if name and position not in used]
         for role in sorted({"id", "item"} - set(chosen)):
-            baskets = ". If each line is a basket, use --format baskets (or spmf)" if grid.delimiter else ""
-            raise InputError(f"{doubt(role, unused or grid.names)}{baskets}")
+            baskets = (
+                ". If each line is a basket, use " + option("format", "baskets") + " (or spmf)"
+                if table.delimiter
+                else ""
+            )
+            raise InputError(unclear_role(role, unused or table.names).message + baskets)
     except InputError as error:
-        raise InputError(f"{grid.source}: {error}") from None
-    told = (f"{role} = {' + '.join(grid.names[at] for at in chosen[role])}" for role in chosen)
-    report(f"{grid.source}: columns {', '.join(told)}" + (f"; not used: {listed(unused)}" if unused else ""))
+        raise InputError(f"{table.source}: " + error.message) from None
+    told = (f"{role} = {' + '.join(table.names[at] for at in chosen[role])}" for role in chosen)
+    report(f"{table.source}: columns {', '.join(told)}" + (f"; not used: {listed(unused)}" if unused else ""))
     return chosen
 
 
-def _numbers(grid: Grid, roles: Roles, mark: str | None, report: Report) -> dict[str, Floats]:
+def _numbers(table: Table, roles: Roles, mark: str | None, report: Report) -> dict[str, Floats]:
     columns = {role: roles[role][0] for role in _NUMBERS if role in roles}
-    mark = mark or decimal_mark(columns.values(), grid.delimiter)
+    mark = mark or decimal_mark(columns.values(), table.delimiter)
     numbers = {}
     for role, column in columns.items():
         values = to_numbers(column, mark, 0, 1) if role == "probability" else to_numbers(column, mark)
         if role in ("quantity", "probability") and (missing := np.isnan(values)).any():
             # An empty cell means the default, but n/a or a failed formula means that nobody knows.
             for code in np.unique(column.codes[missing]).tolist():
-                if grid.hides_errors or text_of(column.cells[code]):
+                if table.hides_errors or text_of(column.cells[code]):
                     raise CellError(column, code, "which is not a number (the cell may hold an error value)")
-            report(f"{grid.source}: {column.name} is empty in {missing.sum():,} of the rows, and counts as 1")
+            report(
+                f"{table.source}: {column.name} is empty in {missing.sum():,} of the rows, and counts as 1"
+            )
             values[missing] = 1
         numbers[_NUMBERS[role]] = values
     return numbers

@@ -1,4 +1,4 @@
-"""Grids from Arrow, which parses delimited text and Parquet."""
+"""Tables from Arrow, which parses delimited text and Parquet."""
 
 import io
 from contextlib import suppress
@@ -11,22 +11,22 @@ import pyarrow as pa
 
 from tidemine.common.arrays import Ints
 from tidemine.errors import InputError
-from tidemine.files.grid import Column, Grid
-from tidemine.files.header import Header
 from tidemine.files.sizes import check_expansion
 from tidemine.files.source import Source, reading
+from tidemine.files.tables.header import Header
+from tidemine.files.tables.table import Column, Table
 
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 _FAULTS = (pa.ArrowException, OSError, UnicodeError)
 
 
-def text_grid(source: Source, header: Header) -> Grid:
+def text_table(source: Source, header: Header) -> Table:
     def load(positions: list[int]) -> tuple[list[Column], Ints]:
         with reading(source.name, *_FAULTS):
-            table, places = _parse(source, header, positions)
-        return [column_of(header.names[at], table[str(at)]) for at in positions], places
+            parsed, places = _parse(source, header, positions)
+        return [column_of(header.names[at], parsed[str(at)]) for at in positions], places
 
-    return Grid(source.name, header.names, load, header.delimiter)
+    return Table(source.name, header.names, load, header.delimiter)
 
 
 def _parse(source: Source, header: Header, positions: list[int]) -> tuple[Any, Ints]:
@@ -88,7 +88,7 @@ def _checked_rows(source: Source, header: Header, body: memoryview) -> Ints:
     return np.array(places, np.int64)
 
 
-def parquet_grid(source: Source) -> Grid:
+def parquet_table(source: Source) -> Table:
     from pyarrow import parquet
 
     with reading(source.name, *_FAULTS):
@@ -104,7 +104,7 @@ def parquet_grid(source: Source) -> Grid:
             table = file.read([names[at] for at in positions])
             return [column_of(names[at], table[names[at]]) for at in positions], np.arange(len(table)) + 1
 
-    return Grid(source.name, names, load)
+    return Table(source.name, names, load)
 
 
 def column_of(name: str, values: Any) -> Column:

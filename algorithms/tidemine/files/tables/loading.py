@@ -1,4 +1,4 @@
-"""A grid's chosen columns, loaded without the rows that hold nothing."""
+"""A table's chosen columns, loaded without the rows that hold nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,16 +7,16 @@ import numpy as np
 
 from tidemine.common.arrays import Ints
 from tidemine.errors import InputError
-from tidemine.files.grid import CellError, Column, Grid
+from tidemine.files.tables.table import CellError, Column, Table
 
 _TEXTS = ("id", "item", "key", "label")
 Roles = dict[str, list[Column]]
 
 
-def load_roles(grid: Grid, chosen: dict[str, list[int]], required: tuple[str, ...]) -> tuple[Roles, Ints]:
+def load_roles(table: Table, chosen: dict[str, list[int]], required: tuple[str, ...]) -> tuple[Roles, Ints]:
     """Each role's columns and each row's place, without empty rows and repeats of the header."""
     positions = sorted({position for positions in chosen.values() for position in positions})
-    columns, places = grid.load(positions)
+    columns, places = table.load(positions)
     loaded = dict(zip(positions, columns, strict=True))
     roles = {
         role: [loaded[at].texts() if role in _TEXTS else loaded[at] for at in chosen[role]] for role in chosen
@@ -33,7 +33,7 @@ def load_roles(grid: Grid, chosen: dict[str, list[int]], required: tuple[str, ..
         for row in lacking[~empty][:1]:
             role, column = next(pair for pair in needed if pair[1].holds("")[row])
             raise InputError(
-                f"{grid.source}, line {places[row]}: this row has no {role} ({column.name} is empty): "
+                f"{table.place(places[row])}: this row has no {role} ({column.name} is empty): "
                 f"fill it in or remove the row ({np.sum(~empty):,} in all)"
             )
         dropped[lacking] = True
@@ -43,8 +43,8 @@ def load_roles(grid: Grid, chosen: dict[str, list[int]], required: tuple[str, ..
 
 
 @contextmanager
-def naming_cells(grid: Grid, places: Ints) -> Iterator[None]:
+def naming_cells(table: Table, places: Ints) -> Iterator[None]:
     try:
         yield
     except CellError as error:
-        raise error.at(grid.source, places) from None
+        raise error.at(table, places) from None

@@ -3,27 +3,28 @@
 import numpy as np
 
 from tidemine.common.arrays import Floats, Ints
-from tidemine.errors import InputError
-from tidemine.files.grid import Grid
-from tidemine.files.loading import Roles
-from tidemine.files.roles import plain
-from tidemine.files.times import DAY
+from tidemine.errors import InputError, option
+from tidemine.files.tables.loading import Roles
+from tidemine.files.tables.roles import plain
+from tidemine.files.tables.table import Table
+from tidemine.files.tables.times import DAY
 
 
-def check_days(grid: Grid, roles: Roles, times: Floats, firsts: Ints, places: Ints) -> None:
+def check_days(table: Table, roles: Roles, times: Floats, firsts: Ints, places: Ints) -> None:
     """Receipt numbers that restart each day would join unrelated sales. `firsts` is each row's first row."""
     days = np.floor(times / DAY)
     for row in np.flatnonzero(np.abs(days - days[firsts]) >= 1)[:1]:
         column, day = roles["id"][0], roles["time"][0].name
         raise InputError(
-            f"{grid.source}, line {places[row]}: {column.name} {column.cells[column.codes[row]]} recurs on "
-            f"different days (first on line {places[firsts[row]]}). If the numbers restart, use "
-            f"--id-column {column.name!r} --id-column {day!r}; "
-            f"if it is one transaction, --id-column {column.name!r}"
+            f"{table.place(places[row])}: {column.name} {column.cells[column.codes[row]]} recurs on "
+            f"different days (first on {table.unit} {places[firsts[row]]}). If the numbers restart, use "
+            + option("id_column", [column.name, day])
+            + "; if it is one transaction, "
+            + option("id_column", column.name)
         )
 
 
-def check_totals(grid: Grid, name: str, numbers: dict[str, Floats], firsts: Ints) -> None:
+def check_totals(table: Table, name: str, numbers: dict[str, Floats], firsts: Ints) -> None:
     """Some tills repeat the receipt's total on each of its rows. It must not pass for the line's."""
     amounts = numbers["amounts"]
     later = firsts != np.arange(len(firsts))
@@ -35,12 +36,16 @@ def check_totals(grid: Grid, name: str, numbers: dict[str, Floats], firsts: Ints
         return
     if np.array_equal(amounts, amounts[firsts]):
         raise InputError(
-            f"{grid.source}: {name} is the same on all rows of a transaction, so it may be the receipt's "
-            f"total: use --amount-column '' to leave it out, or --amount-column {name!r} if it is the line's"
+            f"{table.source}: {name} is the same on all rows of a transaction, so it may be the receipt's "
+            "total: use "
+            + option("amount_column", "")
+            + " to leave it out, or "
+            + option("amount_column", name)
+            + " if it is the line's"
         )
 
 
-def check_unit_prices(grid: Grid, roles: Roles, quantities: Floats, prices: Floats) -> None:
+def check_unit_prices(table: Table, roles: Roles, quantities: Floats, prices: Floats) -> None:
     """A "price" that grows in step with an item's quantity is the line's total."""
     item, name = roles["item"][0], roles["price"][0].name
     others = np.empty(len(item.cells), np.int64)
@@ -52,6 +57,10 @@ def check_unit_prices(grid: Grid, roles: Roles, quantities: Floats, prices: Floa
     )
     if len(rows) >= 3 and in_step.mean() > 0.8:
         raise InputError(
-            f"{grid.source}: {name} grows with the quantity, so it may be the line's total: "
-            f"use --amount-column {name!r}, or --price-column {name!r} if it is the price of one unit"
+            f"{table.source}: {name} grows with the quantity, so it may be the line's total: "
+            "use "
+            + option("amount_column", name)
+            + ", or "
+            + option("price_column", name)
+            + " if it is the price of one unit"
         )

@@ -53,7 +53,7 @@ def text_of(cell: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Table:
     source: str
     names: list[str]
     load: Callable[[list[int]], tuple[list[Column], Ints]]
@@ -61,6 +61,11 @@ class Grid:
     delimiter: str = ""
     hides_errors: bool = False
     """A workbook's error values, such as #N/A, arrive as empty cells."""
+    unit: str = "line"
+    """What the source calls the place of a row."""
+
+    def place(self, number: int) -> str:
+        return f"{self.source}, {self.unit} {number}"
 
 
 class CellError(Exception):
@@ -69,7 +74,7 @@ class CellError(Exception):
     def __init__(self, column: Column, code: int, problem: str) -> None:
         self.column, self.code, self.problem = column, code, problem
 
-    def at(self, source: str, places: Ints) -> InputError:
+    def at(self, table: Table, places: Ints) -> InputError:
         line = places[np.argmax(self.column.codes == self.code)]
         cell = text_of(self.column.cells[self.code])[:60]
-        return InputError(f"{source}, line {line}: {self.column.name} is {cell!r}, {self.problem}")
+        return InputError(f"{table.place(line)}: {self.column.name} is {cell!r}, " + self.problem)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from tidemine.common.arrays import Floats
-from tidemine.files.grid import CellError, Column
+from tidemine.errors import option
+from tidemine.files.tables.table import CellError, Column
 from tidemine.limits import MAX_NUMBER
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "null", "none", "nan", "-", "\\n"])
@@ -64,7 +65,7 @@ def _cell_values(column: Column, mark: str | None) -> Floats:
         try:
             values[code] = _number(cell, mark)
         except ValueError as error:
-            raise CellError(column, code, str(error)) from None
+            raise CellError(column, code, error.args[0]) from None
     return values
 
 
@@ -81,9 +82,16 @@ def _number(cell: Any, mark: str | None) -> float:
         raise ValueError("which is not a number")
     bracket, sign, digits, exponent, trailing, percent = parts.groups("")
     if mark is None and not digits.isdigit() and all(form.fullmatch(digits) for form in _FORMS.values()):
-        raise ValueError("which may have decimals or thousands: use --decimal point or --decimal comma")
+        raise ValueError(
+            "which may have decimals or thousands: use "
+            + option("decimal", "point")
+            + " or "
+            + option("decimal", "comma")
+        )
     mark = mark or "point"
     if not _FORMS[mark].fullmatch(digits):
-        raise ValueError(f"which is not a number with a decimal {mark}, as the others are (see --decimal)")
+        raise ValueError(
+            f"which is not a number with a decimal {mark}, as the others are (see " + option("decimal") + ")"
+        )
     value = float(digits.translate(_TO_PLAIN[mark]) + (exponent or ("e-2" if percent else "")))
     return -value if bracket or trailing or sign == "-" else value

@@ -1,4 +1,4 @@
-"""Grids from Excel and OpenDocument workbooks."""
+"""Tables from Excel and OpenDocument workbooks."""
 
 import io
 import zipfile
@@ -11,17 +11,18 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from tidemine.common.arrays import Ints
 from tidemine.common.interning import intern
-from tidemine.files.grid import Column, Grid, text_of
-from tidemine.files.header import Header, find_header
+from tidemine.errors import option
 from tidemine.files.options import ReadOptions, Report
-from tidemine.files.roles import listed
 from tidemine.files.sizes import check_workbook
 from tidemine.files.source import HEAD_LINES, Source, reading
+from tidemine.files.tables.header import Header, find_header
+from tidemine.files.tables.roles import listed
+from tidemine.files.tables.table import Column, Table, text_of
 
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
-def workbook_grid(source: Source, options: ReadOptions, report: Report) -> Grid:
+def workbook_table(source: Source, options: ReadOptions, report: Report) -> Table:
     with reading(source.name, CalamineError, *_ZIP_FAULTS):
         check_workbook(source.name, source.data)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
@@ -43,7 +44,7 @@ def workbook_grid(source: Source, options: ReadOptions, report: Report) -> Grid:
         columns = [Column(header.names[at], *intern(list(map(itemgetter(at), rows)))) for at in positions]
         return columns, np.arange(len(rows)) + header.row + 2
 
-    return Grid(source.name, header.names, load, hides_errors=True)
+    return Table(source.name, header.names, load, hides_errors=True)
 
 
 def _header_of(sheet: Any, options: ReadOptions) -> Header:
@@ -59,6 +60,9 @@ def _choose(source: Source, headers: dict[str, Header]) -> str:
     best = [name for name, header in headers.items() if header.known == most]
     if len(best) > 1:
         raise source.error(
-            None, f"cannot tell which sheet to read: name it with --sheet. Candidates: {listed(best)}"
+            None,
+            "cannot tell which sheet to read: name it with "
+            + option("sheet")
+            + f". Candidates: {listed(best)}",
         )
     return best[0]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tidemine.files.options import ReadOptions
-from tidemine.files.roles import ROLES, is_known, plain
+from tidemine.files.tables.roles import ROLES, is_known, plain
 
 DELIMITERS = ",;\t|"
 _WIDEST_LINE = 100_000

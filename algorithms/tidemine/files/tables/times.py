@@ -12,8 +12,9 @@ import numpy as np
 from tidemine.common.arrays import Array, Floats
 from tidemine.common.instants import iso_seconds, unix_seconds
 from tidemine.common.interning import intern
-from tidemine.files.grid import CellError, Column, text_of
-from tidemine.files.numbers import MISSING
+from tidemine.errors import option
+from tidemine.files.tables.numbers import MISSING
+from tidemine.files.tables.table import CellError, Column, text_of
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 
 DAY = 86_400
@@ -48,7 +49,9 @@ def _clock_times(column: Column, order: str | None) -> Floats:
     times = _cell_times(column, order)
     if _are_numbers(column.cells):
         for code in np.flatnonzero((times >= 1) & (times < 1e6))[:1].tolist():
-            raise CellError(column, code, "which is not a time of day like 08:26 (see --time-column)")
+            raise CellError(
+                column, code, "which is not a time of day like 08:26 (see " + option("time_column") + ")"
+            )
         return np.where(times < 1, np.round(times * DAY), times)  # A spreadsheet's fraction of a day.
     return times
 
@@ -131,11 +134,22 @@ def _parsed(column: Column, order: str | None) -> Floats:
             break
     if not readings:
         raise CellError(
-            column, max(faults), "which is not a time like the others (see --date-order, --time-column)"
+            column,
+            max(faults),
+            "which is not a time like the others (see "
+            + option("date_order")
+            + ", "
+            + option("time_column")
+            + ")",
         )
     for code in np.flatnonzero(np.nan_to_num(readings[0] - readings[-1]))[:1].tolist():
         raise CellError(
-            column, code, "which may be day or month first: use --date-order dmy or --date-order mdy"
+            column,
+            code,
+            "which may be day or month first: use "
+            + option("date_order", "dmy")
+            + " or "
+            + option("date_order", "mdy"),
         )
     return readings[0]
 

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from tidemine.errors import InputError
+from tidemine.errors import InputError, option
 from tidemine.files.options import ReadOptions
 
 
@@ -94,17 +94,19 @@ def choose_columns(names: Sequence[str], options: ReadOptions, roles: Sequence[s
             names[at] for at, name in free.items() if role in _SUSPECTS and _SUSPECTS[role].search(name)
         ]
         if suspects and not chosen[role]:
-            raise doubt(role, suspects)
+            raise unclear_role(role, suspects)
     if {"amount", "quantity"} <= set(recognised) and chosen["price"] and not chosen["quantity"]:
         _check_amount(names, chosen["amount"])
     return {role: chosen[role] for role in roles if chosen[role]}
 
 
-def doubt(role: str, candidates: Sequence[str]) -> InputError:
-    none = "" if role in ("id", "item") else f", or use --{role}-column '' for none"
+def unclear_role(role: str, candidates: Sequence[str]) -> InputError:
+    none = "" if role in ("id", "item") else ", or use " + option(f"{role}_column", "") + " for none"
     return InputError(
-        f"cannot tell which column holds the {role}: name it with --{role}-column{none}. "
-        f"Candidates: {listed(candidates)}"
+        f"cannot tell which column holds the {role}: name it with "
+        + option(f"{role}_column")
+        + none
+        + f". Candidates: {listed(candidates)}"
     )
 
 
@@ -121,14 +123,14 @@ def _named(names: Sequence[str], wanted: str, role: str) -> int:
             return found[0]
     nearest = difflib.get_close_matches(wanted, names, n=1)
     hint = f"did you mean {nearest[0]}?" if nearest else f"the columns are {listed(names)}"
-    raise InputError(f"there is no column {wanted!r} for --{role}-column; {hint}")
+    raise InputError(f"there is no column {wanted!r} for " + option(f"{role}_column") + f"; {hint}")
 
 
 def _recognised(role: str, free: dict[int, str], names: Sequence[str]) -> list[int]:
     ranks = [[position for position, name in free.items() if name in rank] for rank in ROLES[role]]
     best = next(filter(None, ranks), [])
     if len(best) > 1 and role != "label":
-        raise doubt(role, [names[position] for position in best])
+        raise unclear_role(role, [names[position] for position in best])
     if role == "time" and best is ranks[1] and len(ranks[2]) == 1:
         return best + ranks[2]
     return best[:1]
@@ -140,5 +142,5 @@ def _check_amount(names: Sequence[str], positions: list[int]) -> None:
         if plain(name := names[position]) == "amount":
             raise InputError(
                 f"{name!r} may be the quantity or the line's total: "
-                f"use --quantity-column {name!r} or --amount-column {name!r}"
+                "use " + option("quantity_column", name) + " or " + option("amount_column", name)
             )

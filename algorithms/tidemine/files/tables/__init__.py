@@ -1,0 +1,1 @@
+"""Tables from any source: to columns (`table`), to roles (`roles`), checked (`checks`), to transactions."""
