@@ -7,7 +7,7 @@ import numpy as np
 from tidemine.common.arrays import Array, Floats, Ints, offsets_of
 from tidemine.errors import InputError, option
 from tidemine.files.options import ReadOptions, Report
-from tidemine.files.tables import checks
+from tidemine.files.tables.checks import CHECKS, Lines
 from tidemine.files.tables.loading import Roles, load_roles, naming_cells
 from tidemine.files.tables.numbers import decimal_mark, to_numbers
 from tidemine.files.tables.roles import ROLES, choose_columns, listed, unclear_role
@@ -25,16 +25,9 @@ def to_line_transactions(table: Table, options: ReadOptions, report: Report) -> 
         numbers = _numbers(table, roles, options.decimal, report)
         times = to_times(roles["time"], options.date_order) if "time" in roles else None
     owners, firsts = _group([*roles.get("key", ()), *roles["id"]])
-    if options.id_column is None and times is not None:
-        checks.check_days(table, roles, times, firsts[owners], places)
-    if options.amount_column is None and "amount" in roles:
-        checks.check_totals(table, roles["amount"][0].name, numbers, firsts[owners])
-    if options.price_column is None and set(numbers) >= {"prices", "quantities"} and "amounts" not in numbers:
-        checks.check_unit_prices(table, roles, numbers["quantities"], numbers["prices"])
-    if len(firsts) == len(owners) >= 20:
-        report(
-            f"{table.source}: every row is a transaction of its own; is " + option("id_column") + " right?"
-        )
+    lines = Lines(table, options, roles, numbers, times, firsts[owners], places)
+    for check in CHECKS:
+        check(lines, report)
     order: Any = slice(None) if np.all(owners[1:] >= owners[:-1]) else np.argsort(owners, kind="stable")
     item = roles["item"][0]
     return Transactions(
