@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from tidemine import hui
-from tidemine.common.arrays import Codes, Ints
+from tidemine.common.arrays import Array, Codes, Ints
 from tidemine.errors import SettingError
 from tidemine.mining.question import Question
 from tidemine.search.problem import Problem
@@ -44,7 +44,15 @@ def _distinct(pairs: Ints) -> tuple[Ints, Codes]:
 
 def spelled_out(problem: Problem, codes: Codes) -> tuple[Codes, Ints]:
     """The items, and the (low, high) quantities, that patterns' codes stand for."""
+    possible = len(problem.item_of) * problem.spans
+    if possible > len(codes):
+        return _spelled(problem, codes)
+    items, ranges = _spelled(problem, np.arange(possible))
+    return recode(codes, items), ranges.take(codes, axis=0)
+
+
+def _spelled(problem: Problem, codes: Array) -> tuple[Codes, Ints]:
     assert problem.quantity_of is not None
-    low, further = np.divmod(np.arange(len(problem.item_of) * problem.spans), problem.spans)
+    low, further = np.divmod(codes, problem.spans)
     ranges = problem.quantity_of.take(np.stack([low, low + further], axis=1), mode="clip").astype(np.int64)
-    return recode(codes, problem.item_of[low]), ranges.take(codes, axis=0)
+    return problem.item_of[low], ranges

@@ -6,6 +6,8 @@ MAX_EVENT_BYTES = 1_000_000
 MAX_LINES = 10_000
 MAX_TEXT = 256
 MAX_DEPTH = 100
+SEARCH_MEGABYTES = 512
+"""The least that `max_megabytes` is by default."""
 MAX_NUMBER = 1e14
 EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
 LATEST_TIME = datetime(3000, 1, 1, tzinfo=UTC).timestamp()

@@ -14,13 +14,16 @@ import numpy as np
 from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
 from tidemine.mining.scale import significant
 from tidemine.result import Result, Rules
-from tidemine.search.team import Control
+from tidemine.search.budget import MemoryBudget, OutOfMemory
+from tidemine.search.control import Control
 from tidemine.settings import Query
 
 Valuing = Callable[[list[str], Ints, Codes], Floats]
 """Gives the expected supports of patterns: items, offsets and codes."""
 
 _LINES_AT_ONCE = 1 << 21
+_BYTES_FOR_A_LINE = 32
+"""What writing out the two sides of a rule takes, for each of its items."""
 
 
 class _Splits(NamedTuple):
@@ -41,7 +44,8 @@ def add_rules(
     result: Result, query: Query, value: Valuing, control: Control | None = None, sums: Floats | None = None
 ) -> Result:
     """The result with its rules. `sums` are its patterns' values before rounding, if they are at hand."""
-    control = control or Control(max_seconds=query.max_seconds)
+    control = control or Control(max_seconds=query.max_seconds, max_megabytes=query.max_megabytes)
+    memory = MemoryBudget(control.max_megabytes)
     book = _Book(result, value, sums)
     patterns = np.flatnonzero(book.lengths > 1)
     pending = [
@@ -49,6 +53,7 @@ def add_rules(
     ]
     found, held, last = [pending[0].where(slice(0))], 0, (query.min_confidence or 0.0, len(result), 0)
     limit = query.max_patterns + 1 if query.max_patterns else None
+    held_lines = counted = 0
     while pending:
         splits = pending.pop()
         splits = splits.where(
@@ -58,17 +63,26 @@ def add_rules(
             half = len(splits.patterns) // 2
             pending += [splits.where(slice(half, None)), splits.where(slice(half))]
         elif len(splits.patterns):
+            try:
+                lines = sum(int(book.lengths[part.patterns].sum()) for part in found[counted:])
+                held_lines, counted = held_lines + lines, len(found)
+                memory.reserve(_BYTES_FOR_A_LINE * held_lines, held)
+                memory.check(_BYTES_FOR_A_LINE * int((book.lengths[splits.patterns] ** 2).sum()))
+            except OutOfMemory:
+                control.out_of_memory = True
+                pending.append(splits)
+                break
             splits = book.grow(splits)
             found.append(splits.where(_can_enter(splits, last)))
             pending.append(found[-1])
             held += len(found[-1].patterns)
             if limit and held >= 2 * limit:
                 best = _in_order(found, limit)
-                found, held = [best], limit
+                found, held, held_lines, counted = [best], limit, 0, 0
                 last = best.confidences[-1], best.patterns[-1], int((best.moved[-1] >= 0).sum())
             if control.is_over():
                 break
-    cut_by = "max_seconds" if pending else "max_patterns" if limit and held >= limit else None
+    cut_by = control.cut_by if pending else "max_patterns" if limit and held >= limit else None
     rules = book.rules(_in_order(found, query.max_patterns or None))
     return replace(result, rules=rules, cut_by=result.cut_by or cut_by)
 

@@ -83,6 +83,9 @@ class Query:
     containing: tuple[str, ...] = _setting(tuple, "Items that every pattern must hold.", ())
     max_patterns: int = _setting(int, "Cut a result at this many patterns; 0 lifts it.", 100_000, least=0)
     max_seconds: float = _setting(float, "Cut a search after this long; 0 lifts it.", 60.0, least=0)
+    max_megabytes: float | None = _setting(
+        float, "Cut a search at this much memory (512, and more for a large window); 0 lifts it.", least=0
+    )
     min_confidence: float | None = _setting(
         float, "Add the rules of at least this confidence.", least=0, most=1, algorithms=("uds-fim",)
     )

@@ -21,8 +21,8 @@ from tidemine.mining.slide import Slide
 from tidemine.mining.valuing import value_patterns
 from tidemine.result import Result
 from tidemine.rules import add_rules
+from tidemine.search.control import Control, Signal
 from tidemine.search.rounds import find
-from tidemine.search.team import Control, Signal
 from tidemine.settings import Query, Settings
 from tidemine.windows.batch import Batch
 
@@ -115,7 +115,9 @@ class Snapshot:
         if threads is not None and threads < 1:
             raise SettingError(f"threads must be at least 1, not {threads}")
         query = query or self.settings.query
-        control = Control(thread_count(threads), query.max_seconds, stop, progress, share)
+        control = Control(
+            thread_count(threads), query.max_seconds, stop, progress, share, query.max_megabytes
+        )
         tracker = self.slide if slide and self.slide and share == (0, 1) and Slide.suits(self) else None
         found = tracker and tracker.answer(self, query, control)
         if found:
@@ -139,7 +141,7 @@ class Snapshot:
         if problem.quantity_of is not None:
             codes, quantities = ihuqi.spelled_out(problem, finds.codes)
             result = replace(result, codes=codes, quantities=quantities)
-        return result if finished else replace(result, cut_by="max_seconds"), finds
+        return result if finished else replace(result, cut_by=control.cut_by), finds
 
     def _result(self, query: Query, items: list[str], scale: Scale, finds: Finds) -> Result:
         return replace(

@@ -110,3 +110,19 @@ def test_stop_ends_a_search():
     stop = threading.Event()
     miner = filled("hui", [BASKET[:70]], min_value=1, max_patterns=0, max_seconds=0)
     assert miner.snapshot().mine(stop=stop, progress=lambda _: stop.set()).cut_by == "max_seconds"
+
+
+@pytest.mark.parametrize("seed", streams.seeds(6))
+@pytest.mark.parametrize("algorithm", ["hui", "ihuqi"])
+def test_subsets_of_one_basket_with_ties_gifts_and_returns(algorithm, seed):
+    rng = streams.seeded("subsets", seed)
+    prices = {item: rng.choice([-1, 0, 0, 1, 1, 1, 2.5]) for item in BASKET[:10]}
+    baskets = [BASKET[:10]] * rng.randint(1, 2) + [rng.sample(BASKET[:10], 2) for _ in range(3)]
+    events = [{"items": [{"item": item, "price": prices[item]} for item in basket]} for basket in baskets]
+    settings = {"batch_size": 2, "decay": rng.choice([1, 0.9])}
+    miner = Miner(algorithm, **settings)
+    miner.extend(events)
+    window = Oracle(algorithm, **settings).extend(events).windows[None]
+    patterns = window.patterns()
+    for query in [{"top_k": 1}, {"top_k": 45}, {"min_value": 2}, {"top_k": 70, "min_length": 4}]:
+        assert_agrees(miner.mine(**query), window, query, patterns)

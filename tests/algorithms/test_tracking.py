@@ -9,7 +9,7 @@ import pytest
 from tidemine import Miner
 from tidemine.mining import slide
 from tidemine.mining.tracking import Tracking
-from tidemine.search.team import Control
+from tidemine.search.control import Control
 
 WINDOWS = {
     "sliding": {"batch_size": 10, "window_batches": 40},

@@ -173,6 +173,8 @@ def test_a_request_changes_only_what_it_states():
         ({"containing": "bread"}, "containing"),
         ({"max_patterns": 0}, "only lower max_patterns, which is 1000"),
         ({"max_seconds": 11}, "only lower max_seconds"),
+        ({"max_megabytes": 513}, "only lower max_megabytes, which is 512"),
+        ({"max_megabytes": 0}, "only lower max_megabytes"),
         ({"key": "a"}, "leave key out"),
     ],
 )

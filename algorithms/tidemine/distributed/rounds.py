@@ -49,8 +49,8 @@ class Coordinator:
     def mine(self) -> Result:
         if self._query.top_k is not None:
             self._seed()
-        is_complete = self._whole.best.total == 0 or self._complete()
-        result = replace(self._whole.best, cut_by=None if is_complete else "max_seconds").cut_to(self._query)
+        cut_by = self._complete() if self._whole.best.total else None
+        result = replace(self._whole.best, cut_by=cut_by).cut_to(self._query)
         if self._query.min_confidence is None:
             return result
         return add_rules(result, self._query, lambda *patterns: self._value(Patterns(*patterns))[0])
@@ -66,8 +66,8 @@ class Coordinator:
             seconds = min(_SEED_SECONDS, self._seconds_left() / 4)
             self._take_in(self._search("seed", dict.fromkeys(range(len(self._sites)), query), seconds))
 
-    def _complete(self) -> bool:
-        """Gather candidates until none of the best patterns can be missing. False if time runs out."""
+    def _complete(self) -> str | None:
+        """Gather candidates until none of the best can be missing. Returns any budget that ran out."""
         whole = self._whole
         floors = Floors([float(summary.total) for summary in self._summaries], self._query.top_k or 0)
         while True:
@@ -75,14 +75,15 @@ class Coordinator:
             queries = {site: self._at_share(share, floors.allowance) for site, share in shares.items()}
             reports = self._search("candidates", queries, self._seconds_left())
             self._take_in(reports)
-            if any(report.cut_by == "max_seconds" for report in reports):
-                return False
+            for report in reports:
+                if report.cut_by in ("max_seconds", "max_megabytes"):
+                    return report.cut_by
             for (site, share), report in zip(shares.items(), reports, strict=True):
                 floors.note(site, share, report)
             if floors.cover(whole.threshold, whole.last_wanted):
-                return True
+                return None
             if time.monotonic() > self._deadline:
-                return False
+                return "max_seconds"
 
     def _seconds_left(self) -> float:
         return max(self._deadline - time.monotonic(), _A_MOMENT)

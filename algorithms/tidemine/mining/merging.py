@@ -47,6 +47,8 @@ def merge_results(results: Sequence[Result], query: Query, threads: int = 1) -> 
         values=finds.sums,
         counts=finds.counts,
         quantities=None if ranges is None else ranges[finds.codes],
-        cut_by=next((budget for budget in ("max_seconds", "max_patterns") if budget in cuts), None),
+        cut_by=next(
+            (budget for budget in ("max_megabytes", "max_seconds", "max_patterns") if budget in cuts), None
+        ),
     )
     return merged.cut_to(query)

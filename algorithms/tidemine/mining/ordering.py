@@ -38,27 +38,30 @@ class Finds(NamedTuple):
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
 
-    def where(self, chosen: Bools) -> "Finds":
-        if chosen.all():
+    def where(self, chosen: Bools | Ints) -> "Finds":
+        if chosen.dtype == np.bool_ and chosen.all():
             return self
         offsets, lines = select_rows(self.offsets, chosen)
         return Finds(offsets, self.codes[lines], self.sums[chosen], self.counts[chosen])
+
+
+class _Items(NamedTuple):
+    of_column: Codes
+    spans: int
 
 
 def in_order(
     parts: Sequence[Finds], scale: Scale, limit: int, item_of: Codes, spans: int = 1, threads: int = 1
 ) -> Finds:
     """The first `limit` patterns of the parts. Code c stands for the item `item_of[c // spans]`."""
-    item_of = np.repeat(item_of, spans) if spans > 1 else item_of
+    items = _Items(item_of, spans)
     entries = np.empty(sum(len(part.sums) for part in parts), _ENTRY)
     keys, lengths = np.empty(len(entries), np.int64), np.empty(len(entries), np.int32)
     index_mask = (1 << len(entries).bit_length()) - 1
 
     def enter(part_and_start: tuple[Finds, int]) -> None:
         part, start = part_and_start
-        _enter(
-            part, scale.values(part.sums, part.lengths), item_of, start, index_mask, entries, keys, lengths
-        )
+        _enter(part, scale.values(part.sums, part.lengths), items, start, index_mask, entries, keys, lengths)
 
     starts = accumulate((len(part.sums) for part in parts), initial=0)
     threads = threads if len(entries) > _WORTH_A_THREAD else 1
@@ -75,7 +78,7 @@ def in_order(
     )
     cuts = [*np.searchsorted(keys, keys[::_WORTH_A_THREAD] & ~index_mask).tolist(), len(keys)]
     spread = list(pairwise(cuts))
-    list(in_threads(lambda cut: _write(entries, keys, index_mask, *cut, item_of, finds), spread, threads))
+    list(in_threads(lambda cut: _write(entries, keys, index_mask, *cut, items, finds), spread, threads))
     return Finds(offsets[: size + 1], finds.codes[: offsets[size]], finds.sums[:size], finds.counts[:size])
 
 
@@ -90,7 +93,7 @@ def compile_ordering() -> None:
 def _enter(
     part: Finds,
     values: Floats,
-    item_of: Codes,
+    items: _Items,
     start: int,
     index_mask: int,
     entries: Any,
@@ -99,7 +102,7 @@ def _enter(
 ) -> None:
     """A key is the value's leading bits and the entry's index, so a plain sort does most of the work."""
     bits = 1
-    while len(item_of) and item_of[-1] >> bits:
+    while len(items.of_column) and items.of_column[-1] >> bits:
         bits += 1
     for row in range(len(values)):
         entry, first = entries[start + row], part.offsets[row]
@@ -113,14 +116,16 @@ def _enter(
         entry.address = address = part.codes.ctypes.data + 4 * first
         lead = min(length, _LONG)
         for place in range(56 // bits):
-            lead = lead << bits | (item_of[ints(address)[min(place, length - 1)]] if length < _LONG else 0)
+            lead = lead << bits | (
+                _item(items, ints(address)[min(place, length - 1)]) if length < _LONG else 0
+            )
         entry.lead = lead
         keys[start + row] = ~np.float64(values[row]).view(np.int64) & ~index_mask | (start + row)
 
 
 @kernel
 def _write(
-    entries: Any, keys: Ints, index_mask: int, start: int, stop: int, item_of: Codes, finds: Finds
+    entries: Any, keys: Ints, index_mask: int, start: int, stop: int, items: _Items, finds: Finds
 ) -> None:
     """Write the patterns of the keys `start` to `stop` to their places, ordering each run of like keys."""
     runs, base = np.empty((2, stop - start), np.int64), entries.ctypes.data
@@ -132,7 +137,7 @@ def _write(
             prefetch(base + _ENTRY_BYTES * (keys[min(start + size + 2 * _AHEAD, stop - 1)] & index_mask))
             prefetch(entries[keys[min(start + size + _AHEAD, stop - 1)] & index_mask].address)
             size += 1
-        order = runs[_sort_run(runs, size, item_of)]
+        order = runs[_sort_run(runs, size, items)]
         for place in range(size):
             entry = _entry_at(order[place], 0)
             finds.sums[start], finds.counts[start] = entry.sum, entry.count
@@ -145,13 +150,18 @@ def _write(
 
 
 @step
-def _sort_run(runs: Ints, size: int, item_of: Codes) -> int:
+def _item(items: _Items, code: int) -> int:
+    return int(items.of_column[code // items.spans if items.spans > 1 else code])
+
+
+@step
+def _sort_run(runs: Ints, size: int, items: _Items) -> int:
     """Merge sort of the entries' addresses in `runs[0]`. Returns which row of `runs` they end in."""
     source, target = longs(runs.ctypes.data), longs(runs.ctypes.data + runs.strides[0])
     for start in range(0, size, _SHORT_RUN):
         for index in range(start + 1, min(start + _SHORT_RUN, size)):
             entry, place = source[index], index
-            while place > start and _precedes(entry, source[place - 1], item_of):
+            while place > start and _precedes(entry, source[place - 1], items):
                 source[place] = source[place - 1]
                 place -= 1
             source[place] = entry
@@ -162,7 +172,7 @@ def _sort_run(runs: Ints, size: int, item_of: Codes) -> int:
             left, right = start, middle
             for place in range(start, stop):
                 takes_right = left == middle or (
-                    right < stop and _precedes(source[right], source[left], item_of)
+                    right < stop and _precedes(source[right], source[left], items)
                 )
                 target[place] = source[right if takes_right else left]
                 right, left = right + takes_right, left + 1 - takes_right
@@ -171,7 +181,7 @@ def _sort_run(runs: Ints, size: int, item_of: Codes) -> int:
 
 
 @step
-def _precedes(address: int, other_address: int, item_of: Codes) -> bool:
+def _precedes(address: int, other_address: int, items: _Items) -> bool:
     one, other = _entry_at(address, 0), _entry_at(other_address, 0)
     if one.value != other.value:
         return bool(one.value > other.value)
@@ -182,7 +192,7 @@ def _precedes(address: int, other_address: int, item_of: Codes) -> bool:
     ours, theirs, by_range = ints(one.address), ints(other.address), 0
     for place in range(one.length):
         if ours[place] != theirs[place]:
-            if item_of[ours[place]] != item_of[theirs[place]]:
+            if _item(items, ours[place]) != _item(items, theirs[place]):
                 return bool(ours[place] < theirs[place])
             by_range = by_range or ours[place] - theirs[place]
     return by_range < 0

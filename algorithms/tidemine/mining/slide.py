@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from tidemine.mining.tracking import Found, Tracking
 from tidemine.result import Result
-from tidemine.search.team import Control
+from tidemine.search.control import Control
 from tidemine.settings import Query
 
 if TYPE_CHECKING:

@@ -19,8 +19,9 @@ from tidemine.mining.merging import common_codes
 from tidemine.mining.ordering import Finds, in_order
 from tidemine.mining.posing import pose
 from tidemine.mining.valuing import Valuer
+from tidemine.search.control import Control
 from tidemine.search.leaderboard import NO_LIMIT, Leaderboard
-from tidemine.search.team import Control, search
+from tidemine.search.team import search
 from tidemine.settings import Query
 from tidemine.sum import eligible_items
 from tidemine.windows.batch import Batch

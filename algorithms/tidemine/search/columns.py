@@ -23,6 +23,14 @@ def insert(pattern: int, length: int, code: int, target: int) -> None:
 
 
 @step
+def has_room(search: Any, patterns: int, length: int) -> bool:
+    """Can the output take this many more patterns? If not, Python reads how much is wanted."""
+    search.wanted_finds, search.wanted_codes = patterns, patterns * length
+    codes = longs(search.found_offsets)[search.found] + patterns * length
+    return bool(search.found + patterns <= search.capacity and codes <= search.code_capacity)
+
+
+@step
 def report(search: Any, frame: Any, length: int, code: int, total: float, count: int, bar: float) -> None:
     """Add the frame's pattern with one more code to the finds, if it passes. `length` counts that code."""
     if total < (bar * length if search.averages else bar) or length < search.min_length:
@@ -35,6 +43,7 @@ def report(search: Any, frame: Any, length: int, code: int, total: float, count:
     reals(search.found_sums)[found] = total
     longs(search.found_counts)[found] = count
     search.found = found + 1
+    search.effort += length
 
 
 @step
@@ -98,7 +107,7 @@ def arrange_columns(search: Any, parent: Any, frame: Any, length: int, kept: int
         )
         if length <= search.required_count and is_required(search, code, length):
             entry.key = -1e300
-    _sort(frame.free, kept)
+    sort_entries(frame.free, kept)
     excess = largest_gain = 0.0
     for place in range(kept - 1, -1, -1):
         indexes[place] = index = sortable_at(frame.free, place).index
@@ -120,13 +129,13 @@ def best_first(search: Any, frame: Any, children: int) -> None:
     for place in range(children):
         entry, column = sortable_at(frame.free, place), column_at(frame.columns, place)
         entry.key, entry.tie, entry.index = -column.hope if search.averages else -column.reach, place, place
-    _sort(frame.free, children)
+    sort_entries(frame.free, children)
     for place in range(children):
         column_at(frame.columns, place).turn = sortable_at(frame.free, place).index
 
 
 @step
-def _sort(entries: int, size: int) -> None:
+def sort_entries(entries: int, size: int) -> None:
     """Shell sort, which is insertion sort on the few columns that most frames have."""
     gap = 1
     while gap * 9 < size:

@@ -1,6 +1,7 @@
 """What the threads have found so far, and the bar that this sets for the rest of the search."""
 
 import threading
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -8,12 +9,15 @@ import numpy as np
 
 from tidemine.common.arrays import Array
 from tidemine.mining.ordering import Finds, in_order
+from tidemine.search.budget import MemoryBudget, OutOfTime
 from tidemine.search.memory import address_of
 from tidemine.search.narrowest import Narrowest
 from tidemine.search.problem import Problem
 from tidemine.search.records import BAR
 
 NO_LIMIT = 1 << 62
+_BYTES_TO_ORDER = 130
+"""For each pattern, besides its codes: as it is held, its entry in the sort, and its ordered copy."""
 
 
 class Guess(NamedTuple):
@@ -33,7 +37,9 @@ class Leaderboard:
         self._narrowest = Narrowest(problem, threshold) if problem.narrowest and problem.spans > 1 else None
         self._lock = threading.Lock()
         self._finds: list[Finds] = []
-        self._held, self._cut_at = 0, limit
+        self._held, self._codes, self._cut_at = 0, 0, limit
+        self.memory = MemoryBudget(0)
+        self.is_over: Callable[[], bool] = lambda: False
         self._searches: list[Any] = []
         self._bars: list[Array] = []
         self._rises = guess is not None or not threshold
@@ -51,20 +57,35 @@ class Leaderboard:
             self._searches.append(search)
             search["bar"] = address_of(self._bars[-1])
 
+    def publish(self) -> None:
+        """Have every thread use the newest bar."""
+        for search in self._searches:
+            search["bar"] = address_of(self._bars[-1])
+
     def add(self, finds: Finds) -> None:
+        """Raises OutOfTime or OutOfMemory once a budget is spent, but keeps what it could check."""
         scale = self.problem.scale
         if self._least and (scale.averages or not scale.exact):
             finds = finds.where(scale.reaches(finds.sums, finds.lengths, self._least))
-        if self._narrowest:
-            finds = finds.where(self._narrowest.among(finds))
+        if not self._narrowest:
+            self._keep(finds)
+            return
+        for index, narrowest in enumerate(self._narrowest.among(finds)):
+            if index and self.is_over():
+                raise OutOfTime
+            self._keep(narrowest)
+
+    def _keep(self, finds: Finds) -> None:
         with self._lock:
             self._finds.append(finds)
-            self._held += len(finds.sums)
+            self._held, self._codes = self._held + len(finds.sums), self._codes + len(finds.codes)
             if self._held >= self._cut_at:
                 best = self.best()
                 self._finds, self._held, self._cut_at = [best], self._limit, self._limit + self.quota
                 last, self._rises = best.codes[best.offsets[-2] :].copy(), True
-                self._set_bar(scale.value(best.sums[-1], len(last)), last)
+                self._codes = len(best.codes)
+                self._set_bar(self.problem.scale.value(best.sums[-1], len(last)), last)
+            self.memory.reserve(8 * self._codes + _BYTES_TO_ORDER * self._held, self._held)
 
     def best(self, threads: int = 1) -> Finds:
         problem = self.problem
@@ -75,5 +96,4 @@ class Leaderboard:
         ceiling = max(floor, self.problem.scale.ceiling(value, self.problem.longest)) if len(last) else floor
         bar = np.array([(address_of(last), len(last) or NO_LIMIT, self._rises, floor, ceiling)], BAR)
         self._bars += [last, bar]  # Another thread may still be reading an earlier one.
-        for search in self._searches:
-            search["bar"] = address_of(bar)
+        self.publish()

@@ -6,7 +6,9 @@ With gains only, one step decides. Dropping a return can raise the sum, so the c
 while the remaining rows' gains could pass.
 """
 
+from collections.abc import Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,60 +17,76 @@ from tidemine.common.compiled import kernel
 from tidemine.mining.ordering import Finds
 from tidemine.search.problem import Problem
 
+_ROWS_AT_ONCE = 1 << 20
+
+
+class _Index(NamedTuple):
+    """The lines, sorted by column within each row, and the rows that hold each column."""
+
+    offsets: Codes
+    columns: Codes
+    values: Floats
+    starts: Ints
+    rows: Ints
+
 
 class Narrowest:
     def __init__(self, problem: Problem, threshold: Fraction) -> None:
         rows = np.repeat(np.arange(len(problem.bases)), np.diff(problem.offsets))
-        order = np.argsort(problem.columns, kind="stable")
+        by_column = np.argsort(problem.columns, kind="stable")
+        by_row = by_column[np.argsort(rows[by_column], kind="stable")]
         starts = offsets_of(np.bincount(problem.columns, minlength=len(problem.item_of)))
-        self._by_column = starts, rows[order], problem.values[order]
+        columns, values = problem.columns[by_row], problem.values[by_row]
+        self._index = _Index(problem.offsets, columns, values, starts, rows[by_column])
         self._spans, self._min_count = problem.spans, problem.min_count
         self._least = max(problem.scale.least_passing(threshold), problem.least_sum)
 
-    def among(self, finds: Finds) -> Bools:
-        return _are_narrowest(
-            finds.offsets, finds.codes, self._spans, self._by_column, self._least, self._min_count
-        )
+    def among(self, finds: Finds) -> Iterator[Finds]:
+        """The narrowest patterns, in parts that each take a few milliseconds."""
+        start = 0
+        while start < len(finds.sums):
+            chosen = _are_narrowest(
+                finds.offsets[start:], finds.codes, self._spans, self._index, self._least, self._min_count
+            )
+            yield finds.where(start + np.flatnonzero(chosen))
+            start += len(chosen)
 
 
 @kernel
 def _are_narrowest(
-    offsets: Ints,
-    codes: Codes,
-    spans: int,
-    by_column: tuple[Ints, Ints, Floats],
-    least: float,
-    min_count: int,
+    offsets: Ints, codes: Codes, spans: int, index: _Index, least: float, min_count: int
 ) -> Bools:
-    narrowest = np.ones(len(offsets) - 1, np.bool_)
+    """For as many of the first patterns as `_ROWS_AT_ONCE` allows."""
+    narrowest, effort = np.ones(len(offsets) - 1, np.bool_), 0
     for pattern in range(len(narrowest)):
+        if effort > _ROWS_AT_ONCE:
+            return narrowest[:pattern]
         own = codes[offsets[pattern] : offsets[pattern + 1]]
         lows = own // spans
         highs = lows + own % spans
         if (highs > lows).any():
-            columns, sums = _rows_holding(lows, highs, by_column)
+            sizes = index.starts[highs + 1] - index.starts[lows]
+            rarest = np.argmin(sizes)
+            candidates = index.rows[index.starts[lows[rarest]] : index.starts[highs[rarest] + 1]]
+            columns, sums = _rows_holding(lows, highs, candidates, index)
             narrowest[pattern] = not _narrower_passes(columns, sums, least, min_count)
+            effort += len(candidates) * len(own)
     return narrowest
 
 
 @kernel
-def _rows_holding(lows: Array, highs: Array, by_column: tuple[Ints, Ints, Floats]) -> tuple[Ints, Floats]:
-    """For each row that holds the pattern: its column in each range, and its utility."""
-    starts, rows, values = by_column
-    rarest = np.argmin(starts[highs + 1] - starts[lows])
-    candidates = rows[starts[lows[rarest]] : starts[highs[rarest] + 1]]
+def _rows_holding(lows: Array, highs: Array, candidates: Ints, index: _Index) -> tuple[Ints, Floats]:
+    """For each candidate row that holds the pattern: its column in each range, and its utility."""
     columns, sums, held = np.empty((len(candidates), len(lows)), np.int64), np.empty(len(candidates)), 0
     for row in candidates:
         sums[held] = 0.0
+        line, stop = index.offsets[row], index.offsets[row + 1]
         for place in range(len(lows)):
-            for column in range(lows[place], highs[place] + 1):
-                line = starts[column] + np.searchsorted(rows[starts[column] : starts[column + 1]], row)
-                if line < starts[column + 1] and rows[line] == row:
-                    columns[held, place] = column
-                    sums[held] += values[line]
-                    break
-            else:
+            line += np.searchsorted(index.columns[line:stop], lows[place])
+            if line == stop or index.columns[line] > highs[place]:
                 break
+            columns[held, place] = index.columns[line]
+            sums[held] += index.values[line]
         else:
             held += 1
     return columns[:held], sums[:held]

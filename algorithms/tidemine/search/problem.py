@@ -49,6 +49,11 @@ class Problem:
         longest = int(np.diff(self.offsets).max(initial=1))
         return max(1, min(longest, self.max_length or longest))
 
+    @property
+    def projected_bytes(self) -> int:
+        """About the size of the first projection, which is the largest."""
+        return 24 * len(self.columns) + 128 * (len(self.bases) + len(self.item_of))
+
     @cached_property
     def certain(self) -> bool:
         return self.multiplies and bool(self.values.min(initial=1.0) == 1)

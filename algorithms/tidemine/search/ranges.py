@@ -8,10 +8,14 @@ from typing import Any
 
 from tidemine.common.compiled import step
 from tidemine.search.bounds import bar_for, can_pass
-from tidemine.search.columns import order_of, report
+from tidemine.search.columns import has_room, order_of, report
 from tidemine.search.memory import ints, longs
 from tidemine.search.records import column_at, tally_at
 from tidemine.search.sparse import Tails, end_words
+
+_ORDERED = 2
+_LONG_STEP = 1 << 22
+"""Going on has to select the rows again, so a step does at least this much before it pauses."""
 
 
 @step
@@ -31,32 +35,26 @@ def range_code(search: Any, frame: Any, first: int, last: int) -> int:
 
 @step
 def choose_ranges(search: Any, parent: Any, frame: Any, tails: Tails, length: int, touched: int) -> int:
-    """As `choose_columns`, but a column stays if any range that spans it can pass."""
-    words, indexes, bar = end_words(search, length - 1), ints(search.touched), bar_for(search, length)
+    """As `choose_columns`, but a column stays if any range that spans it can pass.
+
+    Wide ranges make this a long step. When it must pause or the output is full, it returns -1, and the
+    next call goes on from `search.resume_at`.
+    """
+    words, indexes = end_words(search, length - 1), ints(search.touched)
     _gather_ends(search, parent, frame.free, tails, words, touched)
-    for place in range(touched):
-        first = last = indexes[place]
-        count, total, reach, hope, peak = 0, 0.0, 0.0, 0.0, 0.0
-        while is_range(search, parent, first, last):
-            tally = tally_at(search.tallies, last)
-            count, total, reach = count + tally.count, total + tally.sum, reach + tally.reach
-            hope, peak = hope + tally.hope, peak + tally.peak
-            if (
-                tally.count
-                and count >= search.min_count
-                and can_pass(search, (reach, hope, peak, reach), length, 0, bar)
-                and _stays_tight(search, frame.free, first, last, length - 1)
-            ):
-                report(search, frame, length, range_code(search, parent, first, last), total, count, bar)
-                for index in range(first, last + 1):
-                    spanned = tally_at(search.tallies, index)
-                    spanned.kept = spanned.count > 0
-            last += 1
+    pause_at = search.effort + _LONG_STEP
+    for place in range(search.resume_at, touched):
+        if not has_room(search, search.spans, length) or search.effort >= max(pause_at, search.pause_at):
+            search.resume_at = place
+            return -1
+        _try_ranges_from(search, parent, frame, indexes[place], length)
+    search.resume_at = touched
     kept = 0
     for place in range(touched):
         index = indexes[place]
         if tally_at(search.tallies, index).kept:
-            tally_at(search.tallies, index).order = _item_order(search, parent, index)
+            if tally_at(search.tallies, index).kept != _ORDERED:
+                _order_item(search, parent, index)
             indexes[place], indexes[kept] = indexes[kept], index
             kept += 1
     return kept
@@ -75,28 +73,57 @@ def _gather_ends(search: Any, parent: Any, ends: int, tails: Tails, words: int, 
 
 
 @step
-def _stays_tight(search: Any, ends: int, first: int, last: int, length: int) -> bool:
-    words = end_words(search, length)
+def _try_ranges_from(search: Any, parent: Any, frame: Any, first: int, length: int) -> None:
+    """Report the ranges that start at a column, and mark the columns that those which can pass span."""
+    words, bar = end_words(search, length - 1), bar_for(search, length)
+    ends = longs(frame.free)
+    met = longs(frame.free + 8 * words * parent.width)
     for word in range(words):
-        met = 0
-        for index in range(first, last + 1):
-            if tally_at(search.tallies, index).count:
-                met |= longs(ends)[index * words + word]
+        met[word] = 0
+    last, marked = first, first
+    count, total, reach, hope, peak = 0, 0.0, 0.0, 0.0, 0.0
+    while is_range(search, parent, first, last):
+        tally = tally_at(search.tallies, last)
+        if tally.count:
+            count, total, reach = count + tally.count, total + tally.sum, reach + tally.reach
+            hope, peak = hope + tally.hope, peak + tally.peak
+            for word in range(words):
+                met[word] |= ends[last * words + word]
+            if (
+                count >= search.min_count
+                and can_pass(search, (reach, hope, peak, reach), length, 0, bar)
+                and _is_tight(met, words, length - 1)
+            ):
+                report(search, frame, length, range_code(search, parent, first, last), total, count, bar)
+                for index in range(marked, last + 1):
+                    spanned = tally_at(search.tallies, index)
+                    spanned.kept = spanned.count > 0
+                marked = last + 1
+        last += 1
+    search.effort += 2 * (last - first)
+
+
+@step
+def _is_tight(met: Any, words: int, length: int) -> bool:
+    """Do both ends of each of the pattern's `length` ranges still occur?"""
+    for word in range(words):
         items = length - 32 * word
-        if met != (-1 if items >= 32 else (1 << 2 * items) - 1):
+        if met[word] != (-1 if items >= 32 else (1 << 2 * items) - 1):
             return False
     return True
 
 
 @step
-def _item_order(search: Any, parent: Any, index: int) -> float:
+def _order_item(search: Any, parent: Any, index: int) -> None:
     """One order for all the columns of an item keeps them side by side."""
     item_of = ints(search.item_of)
     item = item_of[column_at(parent.columns, index).code]
     while index and item_of[column_at(parent.columns, index - 1).code] == item:
         index -= 1
-    order = 0.0
-    while index < parent.width and item_of[column_at(parent.columns, index).code] == item:
-        order += order_of(search, tally_at(search.tallies, index), 0.0)
-        index += 1
-    return order
+    stop, order = index, 0.0
+    while stop < parent.width and item_of[column_at(parent.columns, stop).code] == item:
+        order += order_of(search, tally_at(search.tallies, stop), 0.0)
+        stop += 1
+    for column in range(index, stop):
+        tally = tally_at(search.tallies, column)
+        tally.order, tally.kept = order, _ORDERED if tally.kept else 0

@@ -13,7 +13,7 @@ from tidemine.search.memory import record_at
 # Why a walk returned.
 DONE, PAUSED, NEEDS_SPACE, FINDS_FULL = range(4)
 # How a frame holds its rows. The input is a sparse frame whose only child is the empty pattern.
-INPUT, SPARSE, DENSE = range(3)
+INPUT, SPARSE, DENSE, SUBSETS = range(4)
 
 
 def _record(wholes: str, reals: str = "") -> np.dtype[Any]:
@@ -51,6 +51,16 @@ Sparse: `starts` cuts the lines into rows, and `occurrences` has (row, line) pai
 Dense: a row holds the pattern if its mask has the bits `held`, and stands for `counts` transactions.
 """
 
+SUBSET_STATE = _record(
+    wholes="size count shortest  codes values chosen  toggles free_toggles  stack totals depth candidate",
+    reals="base",
+)
+"""Where a subset frame stands. `codes`, `values` and `chosen` list its `size` items in code order.
+
+`toggles` has the columns' places, cheapest first. `stack` has the `depth` toggles in force, as falling
+indexes, `totals` the utility after each, and `candidate` is the next to try.
+"""
+
 BAR = _record(wholes="pattern length rises", reals="floor ceiling")
 """Values below `floor` are out. Those below `ceiling` at best tie with `pattern`, the last that is in.
 
@@ -62,7 +72,8 @@ SEARCH = _record(
         averages multiplies certain limited  min_count min_length max_length
         required required_count  item_of quantity_of qrc spans
         bar last_pattern last_length rises
-        frames depth effort pause_at wanted_space  tallies touched slots
+        frames depth effort pause_at wanted_space wanted_finds wanted_codes
+        tallies touched slots  resume_at tallied
         found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
     """,
     reals="floor ceiling",
@@ -71,9 +82,11 @@ SEARCH = _record(
 
 `effort` counts steps of about a nanosecond or two, and any thread may lower `pause_at`.
 `touched` lists the columns that have tallies, and `slots` has each kept column's new place plus 1.
+A step over ranges that was interrupted has `tallied` columns, and goes on from the `resume_at`th.
 `limited` says that each further item costs something: a share of the average, or a place.
 """
 
+subsets_at = record_at(SUBSET_STATE)
 bar_at = record_at(BAR)
 sortable_at = record_at(SORTABLE)
 tally_at = record_at(TALLY)

@@ -11,9 +11,10 @@ from fractions import Fraction
 import numpy as np
 
 from tidemine.mining.ordering import Finds, in_order
+from tidemine.search.control import Control
 from tidemine.search.leaderboard import NO_LIMIT, Guess, Leaderboard
 from tidemine.search.problem import Problem
-from tidemine.search.team import Control, Outcome, search
+from tidemine.search.team import Outcome, search
 
 _FEW = 2000
 _GROWTH = 10

@@ -1,14 +1,13 @@
 """Run a search on several threads. One that runs out of branches takes some from one that has not."""
 
-import math
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from tidemine.mining.ordering import Finds, compile_ordering
+from tidemine.mining.ordering import Finds
+from tidemine.search.budget import MemoryBudget, OutOfMemory, OutOfTime
+from tidemine.search.control import Control
 from tidemine.search.leaderboard import Leaderboard
 from tidemine.search.worker import Worker
 
@@ -16,28 +15,6 @@ _BURST = 200_000
 """Effort that is worth about as much as waking a thread."""
 _ENDLESS = 1 << 60
 _WATCH_SECONDS = 0.02
-
-
-class Signal(Protocol):
-    def is_set(self) -> bool: ...
-
-
-@dataclass
-class Control:
-    """How the searches for one result run, and what ends them early."""
-
-    threads: int = 1
-    max_seconds: float = 0
-    stop: Signal | None = None
-    progress: Callable[[float], None] | None = None
-    share: tuple[int, int] = (0, 1)
-    deadline: float | None = field(default=None, init=False)
-
-    def is_over(self) -> bool:
-        """Time counts from the first call, which comes once the kernels are compiled."""
-        if self.deadline is None:
-            self.deadline = time.monotonic() + (self.max_seconds or math.inf)
-        return time.monotonic() >= self.deadline or bool(self.stop and self.stop.is_set())
 
 
 class Outcome(NamedTuple):
@@ -51,18 +28,36 @@ def search(board: Leaderboard, control: Control, until_full: bool = False) -> Ou
     def is_over() -> bool:
         return control.is_over() or (until_full and board.is_full)
 
-    workers = [Worker(board)]
-    workers[0].start(control.share)
-    workers[0].pause_after(_BURST)
-    workers[0].run()
-    if workers[0].is_busy:
-        compile_ordering()
-        workers += [Worker(board) for _ in range(control.threads - 1)]
-        _Team(workers).run(is_over, control.progress)
+    board.memory = MemoryBudget(control.max_megabytes, 4 * control.threads * board.problem.projected_bytes)
+    board.memory.count(board.problem.columns, board.problem.values, board.problem.bases)
+    board.is_over = control.is_over
+    workers: list[Worker] = []
+
+    def run() -> None:
+        workers.append(Worker(board))
+        workers[0].start(control.share, control.is_over)
+        workers[0].pause_after(_BURST)
+        workers[0].run()
+        if workers[0].is_busy:
+            workers.extend(Worker(board) for _ in range(control.threads - 1))
+            _Team(workers).run(is_over, control.progress)
+
+    finished = _within_budgets(run, control)
     for worker in workers:
-        worker.hand_in()
-    finished = not any(worker.is_busy for worker in workers)
+        finished &= _within_budgets(worker.hand_in, control) and not worker.is_busy
     return Outcome(board.best(control.threads), finished)
+
+
+def _within_budgets(work: Callable[[], None], control: Control) -> bool:
+    try:
+        work()
+    except OutOfMemory:
+        control.out_of_memory = True
+    except OutOfTime:
+        pass
+    else:
+        return True
+    return False
 
 
 class _Team:

@@ -15,11 +15,12 @@ from tidemine.search.columns import (
     best_first,
     choose_columns,
     clear_tallies,
+    has_room,
     insert,
     is_required,
 )
 from tidemine.search.dense import bound_table, narrow, tally_table
-from tidemine.search.memory import ints, longs, take
+from tidemine.search.memory import ints, take
 from tidemine.search.ranges import choose_ranges, is_range, range_code
 from tidemine.search.records import (
     COLUMN,
@@ -29,6 +30,7 @@ from tidemine.search.records import (
     INPUT,
     NEEDS_SPACE,
     PAUSED,
+    SUBSETS,
     bar_at,
     column_at,
     frame_at,
@@ -43,6 +45,7 @@ from tidemine.search.sparse import (
     sparse_bytes,
     tally_tails,
 )
+from tidemine.search.subsets import next_subsets, start_subsets, subsets_bytes, suits_subsets
 from tidemine.search.table import shrink_table, suits_table, table_bytes, table_from_tails, worth_shrinking
 
 _LEAF, _ENTERED = -1, -2
@@ -65,9 +68,17 @@ def walk(state: Array) -> int:
         search.floor, search.ceiling = bar.floor, bar.ceiling
         search.last_pattern, search.last_length = bar.pattern, bar.length
         search.rises = bar.rises
+        if parent.kind == SUBSETS:
+            outcome = next_subsets(search, parent)
+            if outcome != DONE:
+                return outcome
+            parent.next = parent.end
+            continue
         outcome = _try_child(search, parent, frame_at(search.frames, search.depth + 1), search.depth)
         if outcome >= 0:
             return outcome
+        if search.tallied:  # The bar rose past a step that had been interrupted.
+            _end_step(search)
         parent.next += parent.stride
         search.depth += outcome == _ENTERED
     return DONE
@@ -82,8 +93,11 @@ def _try_child(search: Any, parent: Any, frame: Any, length: int) -> int:
         first = column_at(parent.columns, turn).turn
         last = first + further
         if further and not is_range(search, parent, first, last):
+            # No wider range starts here either.
+            parent.next += (search.spans - 1 - further) // parent.stride * parent.stride
             return _LEAF
     bounds = _bounds_of(parent, first, last)
+    search.effort += 1 + last - first
     if parent.kind != INPUT:
         if not can_pass(search, bounds, length, 1, bar_for(search, length + 1)):
             return _LEAF
@@ -92,12 +106,7 @@ def _try_child(search: Any, parent: Any, frame: Any, length: int) -> int:
         ):
             return _LEAF
 
-    if search.found >= search.quota:
-        return FINDS_FULL
-    most_finds = parent.width * search.spans
-    if search.found + most_finds > search.capacity:
-        return FINDS_FULL
-    if longs(search.found_offsets)[search.found] + most_finds * (length + 1) > search.code_capacity:
+    if search.found >= search.quota or not has_room(search, max(parent.width, search.spans), length + 1):
         return FINDS_FULL
     frame.free, frame.limit = parent.free, parent.limit
     if not _has_space(search, frame, parent, _bytes_to_tally(search, parent, first, last, length)):
@@ -142,14 +151,17 @@ def _enter(search: Any, parent: Any, frame: Any, first: int, last: int, length: 
     if parent.kind == DENSE:
         tails = Tails(0, 0, 0, 0, 0)
         narrow(search, parent, frame, first)
-        touched = tally_table(search, parent, frame, first + 1)
+        search.tallied = tally_table(search, parent, frame, first + 1)
     else:
         tails = select_tails(search, parent, frame, first, last, length)
-        touched = tally_tails(search, parent, tails)
+        if not search.tallied:
+            search.tallied = tally_tails(search, parent, tails)
     if search.spans > 1:
-        kept = choose_ranges(search, parent, frame, tails, length + 1, touched)
+        kept = choose_ranges(search, parent, frame, tails, length + 1, search.tallied)
+        if kept < 0:
+            return PAUSED if has_room(search, search.spans, length + 1) else FINDS_FULL
     else:
-        kept = choose_columns(search, parent, frame, length + 1, touched)
+        kept = choose_columns(search, parent, frame, length + 1, search.tallied)
 
     outcome = _LEAF
     fewest = max(2, search.min_length - length)
@@ -158,11 +170,19 @@ def _enter(search: Any, parent: Any, frame: Any, first: int, last: int, length: 
         frame.next, frame.end, frame.stride = 0, (kept - fewest + 1) * search.spans, 1
         outcome = _ENTERED
         if not _project(search, parent, frame, tails, length):
+            if search.spans > 1:
+                return NEEDS_SPACE  # Its ranges stay reported, and the step goes on after them.
             search.found, outcome = found, NEEDS_SPACE
-        elif search.rises:
+        elif search.rises and frame.kind != SUBSETS:
             best_first(search, frame, kept - fewest + 1)
-    clear_tallies(search, touched)
+    _end_step(search)
     return outcome
+
+
+@step
+def _end_step(search: Any) -> None:
+    clear_tallies(search, search.tallied)
+    search.tallied = search.resume_at = 0
 
 
 @step
@@ -171,6 +191,10 @@ def _project(search: Any, parent: Any, frame: Any, tails: Tails, length: int) ->
     if parent.kind == DENSE:
         if worth_shrinking(search, frame):
             shrink_table(search, frame)
+    elif suits_subsets(search, tails.rows, length, frame.width):
+        if not _has_space(search, frame, parent, subsets_bytes(length + frame.width)):
+            return False
+        start_subsets(search, parent, frame, tails, length)
     else:
         lines, words = 0, end_words(search, length)
         for place in range(frame.width):

@@ -1,9 +1,13 @@
 """One thread's search: the memory that the walk works in, and the errands that it stops for."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
-from tidemine.common.arrays import Array, Bytes
-from tidemine.mining.ordering import Finds
+from tidemine.common.arrays import Array
+from tidemine.mining.ordering import Finds, compile_ordering
+from tidemine.search.budget import OutOfTime
 from tidemine.search.leaderboard import Leaderboard
 from tidemine.search.memory import address_of, aligned
 from tidemine.search.records import COLUMN, DONE, FINDS_FULL, FRAME, INPUT, NEEDS_SPACE, SEARCH, TALLY
@@ -12,6 +16,15 @@ from tidemine.search.walk import walk
 _SMALLEST_BLOCK = 1 << 17
 _MOST_FINDS = 1 << 18
 _ROOT = 1
+
+
+@cache
+def compile_search() -> None:
+    """Compile the kernels, or load them."""
+    finished = np.zeros(1, SEARCH)
+    finished["depth"] = -1
+    walk(finished)
+    compile_ordering()
 
 
 class Worker:
@@ -32,6 +45,7 @@ class Worker:
             "item_of": problem.item_of,
             "quantity_of": problem.item_of if problem.quantity_of is None else problem.quantity_of,
         }
+        board.memory.count(self._fixed["tallies"])
         for name, array in self._fixed.items():
             search[name] = address_of(array)
         search["tallies"] = aligned(self._fixed["tallies"])
@@ -44,14 +58,15 @@ class Worker:
         search["required_count"] = len(problem.required)
         search["min_length"] = max(problem.min_length, len(problem.required))
         search["depth"], search["quota"] = -1, board.quota
-        self._make_finds(1024, 8192)
+        self._next_size = 1024, 8192
+        self._make_finds(*self._next_size)
         board.subscribe(search)
 
     @property
     def is_busy(self) -> bool:
         return bool(self.search["depth"] >= 0)
 
-    def start(self, share: tuple[int, int]) -> None:
+    def start(self, share: tuple[int, int], is_over: Callable[[], bool]) -> None:
         """Project the whole input, and take on one share of its first-level branches."""
         problem, frame = self._problem, self._frames[0]
         columns = np.zeros(len(problem.item_of), COLUMN)
@@ -63,28 +78,39 @@ class Worker:
         frame["line_columns"], frame["line_values"] = address_of(problem.columns), address_of(problem.values)
         frame["bases"] = address_of(problem.bases)
         self.search["depth"] = 0
-        self._add_block(24 * len(problem.columns) + 128 * (len(problem.bases) + len(columns)))
-        self.pause_after(1)
-        self.run()
+        self._add_block(problem.projected_bytes)
+        # All shares must agree on the branches, so their bar stands still until those are known.
+        first_bar = int(self.search["bar"])
+        while self.is_busy and not frame["next"]:
+            if self.search["tallied"] and is_over():
+                raise OutOfTime
+            if share[1] > 1:
+                self.search["bar"] = first_bar
+            self.pause_after(1)
+            status = walk(self._state)
+            if share[0]:
+                self.search["found"] = 0  # The first share reports the single items.
+            self._attend(status)
+        self._board.publish()
         self._frames[_ROOT]["next"], self._frames[_ROOT]["stride"] = share
-        if share[0]:
-            self.search["found"] = 0
 
     def pause_after(self, effort: int) -> None:
         self.search["pause_at"] = self.search["effort"] + effort
 
     def run(self) -> None:
         """Search until the work is done or the pause comes."""
-        while True:
-            status = walk(self._state)
-            if status == NEEDS_SPACE:
-                self._add_block(4 * int(self.search["wanted_space"]))
-            elif status == FINDS_FULL:
-                self._make_room_for_finds()
-            else:
-                if status == DONE:
-                    self._blocks = []
-                return
+        while self._attend(walk(self._state)):
+            pass
+
+    def _attend(self, status: int) -> bool:
+        """Do what the walk stopped for. False if it has paused or is done."""
+        if status == NEEDS_SPACE:
+            self._add_block(2 * int(self.search["wanted_space"]))
+        elif status == FINDS_FULL:
+            self._make_room_for_finds()
+        elif status == DONE:
+            self._blocks = []
+        return status in (NEEDS_SPACE, FINDS_FULL)
 
     def hand_in(self) -> None:
         """Give the board what has been found."""
@@ -93,10 +119,9 @@ class Worker:
             return
         sums, counts, offsets, codes = self._finds
         finds = Finds(offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found])
-        if 2 * found < len(sums) and 2 * len(finds.codes) < len(codes):
-            finds = Finds._make(map(np.ndarray.copy, finds))
-        else:
-            self._make_finds(min(4 * found, _MOST_FINDS), min(4 * len(finds.codes), 16 * _MOST_FINDS))
+        finds = Finds._make(map(np.ndarray.copy, finds))
+        if 2 * found > len(sums) or 2 * len(finds.codes) > len(codes):
+            self._next_size = min(4 * found, _MOST_FINDS), min(4 * len(finds.codes), 16 * _MOST_FINDS)
         self.search["found"] = 0
         self._board.add(finds)
 
@@ -125,28 +150,29 @@ class Worker:
         return float(max(0, root["end"] - root["next"]) / root["stride"] / root["end"])
 
     def _add_block(self, size: int) -> None:
-        block: Bytes = np.empty(max(size, _SMALLEST_BLOCK << min(len(self._blocks), 4)), np.uint8)
+        block = self._board.memory.empty(max(size, _SMALLEST_BLOCK << min(len(self._blocks), 4)), np.uint8)
         self._blocks.append(block)
         frames = self._frames[: self.search["depth"] + 1]
         frames["free"] = aligned(block)
         frames["limit"] = address_of(block) + len(block)
 
     def _make_room_for_finds(self) -> None:
-        if self.search["found"]:
-            self.hand_in()
-        else:
-            most = int(self._frames["width"][self.search["depth"]]) * self._problem.spans
-            self._make_finds(max(2 * most, 1024), max(2 * most * (int(self.search["depth"]) + 1), 8192))
+        self.hand_in()
+        capacities = int(self.search["capacity"]), int(self.search["code_capacity"])
+        wanted = 2 * int(self.search["wanted_finds"]), 2 * int(self.search["wanted_codes"])
+        sizes = tuple(map(max, capacities, wanted, self._next_size))
+        if sizes != capacities:
+            self._make_finds(*sizes)
 
     def _make_finds(self, patterns: int, codes: int) -> None:
-        patterns, codes = max(patterns, 1024), max(codes, 8192)
-        offsets = np.empty(patterns + 1, np.int64)
+        empty = self._board.memory.empty
+        offsets = empty(patterns + 1, np.int64)
         offsets[0] = 0
         self._finds: tuple[Array, ...] = (
-            np.empty(patterns),
-            np.empty(patterns, np.int64),
+            empty(patterns, np.float64),
+            empty(patterns, np.int64),
             offsets,
-            np.empty(codes, np.int32),
+            empty(codes, np.int32),
         )
         for name, array in zip(("sums", "counts", "offsets", "codes"), self._finds, strict=True):
             self.search[f"found_{name}"] = address_of(array)

@@ -16,6 +16,7 @@ from tidemine_service.cli.terminal import CUT, DONE, say
 _WAYS_OUT = {
     "max_patterns": "these are the first patterns in order. Raise the threshold, or use --max-patterns 0",
     "max_seconds": "these are the best found so far. Narrow the search, or allow more --max-seconds",
+    "max_megabytes": "these are the best found so far. Narrow the search, or allow more --max-megabytes",
 }
 
 

@@ -59,7 +59,7 @@ class ResultMessage(_Model):
     """The threshold in force; for `top_k`, the last pattern's value."""
     complete: bool
     """False if a budget cut the search."""
-    cut_by: Literal["max_patterns", "max_seconds"] | None
+    cut_by: Literal["max_patterns", "max_seconds", "max_megabytes"] | None
     """That budget."""
     first_batch: int | None
     """The number of the window's oldest batch."""

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from tidemine.errors import InputError, SettingError
 from tidemine.events import strip_registry_header
-from tidemine.limits import MAX_TEXT
+from tidemine.limits import MAX_TEXT, SEARCH_MEGABYTES
 from tidemine.settings import QUERY_SETTINGS, SELECTORS, Query, Settings
 
 MAX_REQUEST_BYTES = 65_536
-_BUDGETS = ("max_patterns", "max_seconds")
+_BUDGETS = ("max_patterns", "max_seconds", "max_megabytes")
 _SCHEMA_WORDS = {"above": "exclusiveMinimum", "least": "minimum", "most": "maximum"}
 _Text = Annotated[str, Field(max_length=MAX_TEXT)]
 _Name = _Text | Annotated[int, Field(gt=-(2**63), lt=2**63)]
@@ -107,6 +107,7 @@ def _text(stated: object) -> str | None:
 def _query(settings: Settings, stated: dict[str, Any]) -> Query:
     for budget in _BUDGETS:
         most, asked = getattr(settings.query, budget), stated[budget]
+        most = SEARCH_MEGABYTES if most is None else most  # Only max_megabytes can be unset.
         if most and asked is not None and (asked == 0 or asked > most):
             raise SettingError(f"a request can only lower {budget}, which is {most:g} for this miner")
     if settings.algorithm == "sum" and any(stated[selector] is not None for selector in SELECTORS):

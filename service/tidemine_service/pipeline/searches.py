@@ -21,7 +21,7 @@ class SearchError(Exception):
 
 class Searches:
     def __init__(self, config: Config, monitor: Monitor) -> None:
-        self._monitor = monitor
+        self._monitor, self._threads = monitor, config.limits.search_threads
         # One thread for each miner keeps its results in order, and a slow miner from delaying the others.
         self.in_order = {name: ThreadPoolExecutor(1, f"mine-{name}") for name in config.miners}
         self.requested = ThreadPoolExecutor(REQUESTS_AT_ONCE, "request")
@@ -38,7 +38,7 @@ class Searches:
         try:
             result = self._on_cluster(snapshot, query, stop)
             if result is None:
-                result = snapshot.mine(query, stop=stop)
+                result = snapshot.mine(query, threads=self._threads, stop=stop)
         except Exception as error:
             # A search that is due would come back at every restart, so it must not stop the service.
             self._monitor.metrics.search_failures.labels(miner).inc()
