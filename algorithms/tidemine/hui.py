@@ -6,7 +6,7 @@ import numpy as np
 
 from tidemine.errors import InputError
 from tidemine.mining.question import Question
-from tidemine.mining.scale import UNITS, Scale
+from tidemine.model.scale import UNITS, Scale
 from tidemine.search.problem import Problem
 
 _EXACT_STEPS = 2**53

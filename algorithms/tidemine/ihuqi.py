@@ -1,58 +1,12 @@
-"""IHUQI: high utility patterns whose items carry ranges of quantities.
-
-Each item at each quantity is a column of its own, and the search joins neighbours into ranges
-(see `search/ranges.py`), so the result depends on neither the search's order nor the batches.
-"""
-
-from dataclasses import replace
-
-import numpy as np
+"""IHUQI: high utility patterns whose items carry ranges of quantities."""
 
 from tidemine import hui
-from tidemine.common.arrays import Array, Codes, Ints
-from tidemine.errors import SettingError
 from tidemine.mining.question import Question
 from tidemine.search.problem import Problem
-from tidemine.windows.rows import recode
+from tidemine.search.quantities import with_ranges
 
 
 def pose(question: Question) -> Problem:
     problem, query = hui.pose(question), question.query
     quantities = problem.columns[:0] if question.rows.quantities is None else question.rows.quantities
-    above_all = int(quantities.max(initial=0)) + 1
-    pairs, columns = _distinct(problem.columns.astype(np.int64) * above_all + quantities)
-    problem = replace(
-        problem,
-        columns=columns,
-        item_of=(pairs // above_all).astype(np.int32),
-        quantity_of=(pairs % above_all).astype(np.int32),
-        qrc=query.qrc,
-        narrowest=query.combine == "min",
-    )
-    if len(pairs) * problem.spans >= 2**31:
-        raise SettingError(f"qrc = {query.qrc} gives too many ranges for this window: lower it")
-    return problem
-
-
-def _distinct(pairs: Ints) -> tuple[Ints, Codes]:
-    if pairs.max(initial=0) > 8 * len(pairs):
-        distinct, places = np.unique(pairs, return_inverse=True)
-        return distinct, places.astype(np.int32)
-    occurs = np.bincount(pairs) > 0
-    return np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1).take(pairs)
-
-
-def spelled_out(problem: Problem, codes: Codes) -> tuple[Codes, Ints]:
-    """The items, and the (low, high) quantities, that patterns' codes stand for."""
-    possible = len(problem.item_of) * problem.spans
-    if possible > len(codes):
-        return _spelled(problem, codes)
-    items, ranges = _spelled(problem, np.arange(possible))
-    return recode(codes, items), ranges.take(codes, axis=0)
-
-
-def _spelled(problem: Problem, codes: Array) -> tuple[Codes, Ints]:
-    assert problem.quantity_of is not None
-    low, further = np.divmod(codes, problem.spans)
-    ranges = problem.quantity_of.take(np.stack([low, low + further], axis=1), mode="clip").astype(np.int64)
-    return problem.item_of[low], ranges
+    return with_ranges(problem, quantities, query.qrc, query.combine == "min")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
-from tidemine.mining.scale import significant
+from tidemine.model.scale import significant
 from tidemine.result import Result, Rules
 from tidemine.search.budget import MemoryBudget, OutOfMemory
 from tidemine.search.control import Control

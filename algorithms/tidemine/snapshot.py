@@ -10,19 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from tidemine import ihuqi, uds_fim
 from tidemine import sum as scented
+from tidemine import uds_fim
 from tidemine.common.threads import thread_count
 from tidemine.errors import SettingError
-from tidemine.mining.ordering import Finds
 from tidemine.mining.posing import pose
-from tidemine.mining.scale import UNITS, Scale, as_written
 from tidemine.mining.slide import Slide
 from tidemine.mining.valuing import value_patterns
+from tidemine.model.scale import UNITS, Scale, as_written
 from tidemine.result import Result
 from tidemine.rules import add_rules
 from tidemine.search.control import Control, Signal
-from tidemine.search.rounds import find
+from tidemine.search.driver import find_patterns
+from tidemine.search.patterns import FoundPatterns
+from tidemine.search.quantities import spelled_out
 from tidemine.settings import Query, Settings
 from tidemine.windows.batch import Batch
 
@@ -103,22 +104,20 @@ class Snapshot:
         threads: int | None = None,
         stop: Signal | None = None,
         progress: Callable[[float], None] | None = None,
-        share: tuple[int, int] = (0, 1),
+        part: tuple[int, int] = (0, 1),
         slide: bool = True,
     ) -> Result:
         """Answer a query, by default the miner's own.
 
-        `stop` ends the search as `max_seconds` would, and `progress` is told the share that is done.
-        `share=(i, n)` searches one of n parts, whose results `merge_results` makes whole.
+        `stop` ends the search as `max_seconds` would, and `progress` is told the fraction that is done.
+        `part=(i, n)` searches one of n parts, whose results `merge_results` makes whole.
         `slide=False` searches from scratch, whatever earlier searches have left.
         """
         if threads is not None and threads < 1:
             raise SettingError(f"threads must be at least 1, not {threads}")
         query = query or self.settings.query
-        control = Control(
-            thread_count(threads), query.max_seconds, stop, progress, share, query.max_megabytes
-        )
-        tracker = self.slide if slide and self.slide and share == (0, 1) and Slide.suits(self) else None
+        control = Control(thread_count(threads), query.max_seconds, stop, progress, part, query.max_megabytes)
+        tracker = self.slide if slide and self.slide and part == (0, 1) and Slide.suits(self) else None
         found = tracker and tracker.answer(self, query, control)
         if found:
             result, finds = self._result(query, found.items, self.scale, found.finds), found.finds
@@ -134,16 +133,16 @@ class Snapshot:
             result, query, lambda *patterns: value_patterns(self, *patterns)[0], control, finds.sums
         )
 
-    def _from_scratch(self, query: Query, control: Control) -> tuple[Result, Finds]:
+    def _from_scratch(self, query: Query, control: Control) -> tuple[Result, FoundPatterns]:
         problem = pose(self.settings, self.batches, self.newest, query)
-        finds, finished = find(problem, self.threshold(query), query.limit, control)
+        finds, finished = find_patterns(problem, self.threshold(query), query.limit, control)
         result = self._result(query, problem.items, problem.scale, finds)
         if problem.quantity_of is not None:
-            codes, quantities = ihuqi.spelled_out(problem, finds.codes)
+            codes, quantities = spelled_out(problem, finds.codes)
             result = replace(result, codes=codes, quantities=quantities)
         return result if finished else replace(result, cut_by=control.cut_by), finds
 
-    def _result(self, query: Query, items: list[str], scale: Scale, finds: Finds) -> Result:
+    def _result(self, query: Query, items: list[str], scale: Scale, finds: FoundPatterns) -> Result:
         return replace(
             self.blank_result(),
             items=items,

@@ -6,7 +6,7 @@ Decay is a weight on each row, applied only when mining, so a new batch touches 
 import numpy as np
 
 from tidemine.mining.question import Question
-from tidemine.mining.scale import Scale
+from tidemine.model.scale import Scale
 from tidemine.search.problem import Problem
 
 SCALE = Scale(steps=1, averages=False, exact=False)

@@ -10,7 +10,7 @@ from tests.agreement import assert_agrees
 from tests.oracle import Oracle
 from tidemine import Miner
 from tidemine.mining.merging import merge_results
-from tidemine.search import rounds, team, worker
+from tidemine.search import driver, work_stealing, worker
 from tidemine.settings import ALGORITHMS
 
 BASKET = [f"i{number:03}" for number in range(300)]
@@ -36,8 +36,8 @@ def random_case(algorithm, seed):
 @pytest.mark.parametrize("seed", streams.seeds(3))
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_threads_rounds_and_small_blocks_change_nothing(algorithm, seed, monkeypatch):
-    monkeypatch.setattr(team, "_BURST", 50)
-    monkeypatch.setattr(rounds, "_FEW", 8)
+    monkeypatch.setattr(work_stealing, "_BURST", 50)
+    monkeypatch.setattr(driver, "_FEW", 8)
     monkeypatch.setattr(worker, "_SMALLEST_BLOCK", 1)
     rng, miner, window = random_case(algorithm, seed)
     patterns = window.patterns()
@@ -51,7 +51,7 @@ def test_threads_rounds_and_small_blocks_change_nothing(algorithm, seed, monkeyp
 def test_shares_merge_into_the_whole(algorithm, query):
     _, miner, window = random_case(algorithm, "shares")
     asked = miner.settings.ask(**query)
-    shares = [miner.snapshot().mine(asked, share=(index, 3)) for index in range(3)]
+    shares = [miner.snapshot().mine(asked, part=(index, 3)) for index in range(3)]
     assert_agrees(merge_results(shares, asked), window, query)
 
 

@@ -36,7 +36,7 @@ def _describe(value: Any, seen: dict[Any, int]) -> Iterator[str]:
     elif isinstance(value, frozenset):
         yield repr(sorted(map(repr, value)))
     elif isinstance(value, types.BaseTuple):
-        yield from _describe((getattr(value, "fields", ()), value.types), seen)
+        yield from _describe((getattr(value, "instance_class", None), value.types), seen)
     elif isinstance(value, CodeType):
         yield f"{value.co_code.hex()}{value.co_names}{value.co_varnames}"
         yield from _describe(value.co_consts, seen)
@@ -53,7 +53,7 @@ def _describe(value: Any, seen: dict[Any, int]) -> Iterator[str]:
             seen[value] = len(seen)
             yield value.read_text("utf-8")
     elif isinstance(value, type | ModuleType):
-        yield f"{value.__name__}{getattr(value, '_fields', '')}"
+        yield f"{getattr(value, '__module__', '')}.{value.__name__}{getattr(value, '_fields', '')}"
     else:
         text = repr(value)
         yield type(value).__name__ if " at 0x" in text else text
@@ -64,6 +64,7 @@ def _describe_function(function: FunctionType, seen: dict[Any, int]) -> Iterator
         yield f"{function.__name__}{seen.get(function)}"
         return
     seen[function] = len(seen)
+    yield function.__module__  # Loading the machine code imports it.
     names = list(_names(function.__code__))
     used = [function.__globals__[name] for name in names if name in function.__globals__]
     for module in [value for value in used if isinstance(value, ModuleType)]:

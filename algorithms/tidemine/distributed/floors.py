@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 
 from tidemine.errors import TidemineError
-from tidemine.mining.scale import as_written
+from tidemine.model.scale import as_written
 from tidemine.result import Pattern, Result
 
 FIRST_ALLOWANCE = 50_000

@@ -23,7 +23,7 @@ class _Task:
             self.worker.log_event(self.topic, {self.state.key: fraction})
 
 
-def search(snapshot: Snapshot, query: Query, topic: str | None, share: tuple[int, int] = (0, 1)) -> Result:
+def search(snapshot: Snapshot, query: Query, topic: str | None, part: tuple[int, int] = (0, 1)) -> Result:
     task = _Task(topic)
     threads = task.worker.state.nthreads
-    return snapshot.mine(query, threads=threads, stop=task, progress=task.report, share=share)
+    return snapshot.mine(query, threads=threads, stop=task, progress=task.report, part=part)

@@ -11,7 +11,7 @@ from tidemine.distributed.floors import MARGIN
 from tidemine.distributed.site import Patterns, Summary
 from tidemine.errors import InputError
 from tidemine.mining.merging import merge_results
-from tidemine.mining.scale import UNITS, as_written
+from tidemine.model.scale import UNITS, as_written
 from tidemine.result import Pattern, Result
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from tidemine.common.arrays import Codes, offsets_of
-from tidemine.mining.ordering import Finds, in_order
-from tidemine.mining.scale import Scale
+from tidemine.model.scale import Scale
 from tidemine.result import Result
+from tidemine.search.ordering import in_order
+from tidemine.search.patterns import FoundPatterns
 from tidemine.settings import Query
 
 _AS_GIVEN = Scale(steps=1, averages=False, exact=True)
@@ -31,7 +32,7 @@ def merge_results(results: Sequence[Result], query: Query, threads: int = 1) -> 
         kinds, places = np.unique(lines, axis=0, return_inverse=True)
         codes = places.astype(np.int32)
         item_of, ranges = kinds[:, 0].astype(np.int32), kinds[:, 1:]
-    whole = Finds(
+    whole = FoundPatterns(
         offsets_of(np.concatenate([np.diff(result.offsets) for result in results])),
         codes,
         np.concatenate([result.values for result in results]),

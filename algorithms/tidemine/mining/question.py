@@ -9,7 +9,7 @@ import numpy as np
 
 from tidemine.common.arrays import Floats
 from tidemine.errors import InputError
-from tidemine.mining.scale import Scale
+from tidemine.model.scale import Scale
 from tidemine.search.problem import Problem
 from tidemine.settings import Query
 from tidemine.windows.batch import Batch

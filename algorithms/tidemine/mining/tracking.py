@@ -16,12 +16,13 @@ import numpy as np
 
 from tidemine.common.arrays import Bools, Floats, Ints, offsets_of
 from tidemine.mining.merging import common_codes
-from tidemine.mining.ordering import Finds, in_order
 from tidemine.mining.posing import pose
 from tidemine.mining.valuing import Valuer
 from tidemine.search.control import Control
-from tidemine.search.leaderboard import NO_LIMIT, Leaderboard
-from tidemine.search.team import search
+from tidemine.search.driver import find_fewer_than
+from tidemine.search.ordering import in_order
+from tidemine.search.patterns import FoundPatterns
+from tidemine.search.top_k import NO_LIMIT
 from tidemine.settings import Query
 from tidemine.sum import eligible_items
 from tidemine.windows.batch import Batch
@@ -40,7 +41,7 @@ _MOST_CANCELLED = 1e4
 
 class Found(NamedTuple):
     items: list[str]
-    finds: Finds
+    finds: FoundPatterns
 
 
 class Tracking:
@@ -140,7 +141,9 @@ class Tracking:
         items, codes = common_codes([(self._items, old.codes), (candidates.items, fresh.codes)])
         offsets = offsets_of(np.concatenate([old.lengths, fresh.lengths]))
         self._track(
-            Found(items, Finds(offsets, codes, np.append(old.sums, sums), np.append(old.counts, counts)))
+            Found(
+                items, FoundPatterns(offsets, codes, np.append(old.sums, sums), np.append(old.counts, counts))
+            )
         )
 
 
@@ -149,9 +152,8 @@ def _mine(
 ) -> Found | None:
     unfiltered = replace(query, min_count=1, reinduction=10**15)
     problem = pose(snapshot.settings, batches, snapshot.newest, unfiltered)
-    board = Leaderboard(problem, threshold, most)
-    finds, finished = search(board, control, until_full=True)
-    if board.is_full or not finished:
+    finds = find_fewer_than(problem, threshold, most, control)
+    if finds is None:
         return None
     items, codes = without_unused(problem.items, finds.codes)
     return Found(items, finds._replace(codes=codes))

@@ -12,7 +12,7 @@ import numpy as np
 
 from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints
 from tidemine.common.compiled import kernel
-from tidemine.search.lanes import count_bits, lowest_bit
+from tidemine.search.simd import count_bits, lowest_bit
 from tidemine.windows.batch import Batch
 from tidemine.windows.rows import Rows, without_unused
 

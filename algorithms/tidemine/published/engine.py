@@ -11,8 +11,8 @@ import numpy as np
 
 from tidemine.common.arrays import Floats, Ints, offsets_of
 from tidemine.errors import SettingError
-from tidemine.mining.scale import Scale
 from tidemine.mining.valuing import value_patterns
+from tidemine.model.scale import Scale
 from tidemine.published.quantity_lists import QuantityLists
 from tidemine.published.residue_maps import MasterMap
 from tidemine.published.shau_tree import ShauTree

@@ -21,7 +21,8 @@ class Control:
     max_seconds: float = 0
     stop: Signal | None = None
     progress: Callable[[float], None] | None = None
-    share: tuple[int, int] = (0, 1)
+    part: tuple[int, int] = (0, 1)
+    """(i, n) searches only the ith of n parts of the first-level branches."""
     max_megabytes: float | None = None
     """None suits the budget to the problem, and 0 lifts it."""
     clock: Callable[[], float] = time.monotonic

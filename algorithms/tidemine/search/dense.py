@@ -7,9 +7,9 @@ vector instructions for each eight rows. `table` makes a smaller table when that
 from typing import Any
 
 from tidemine.common.compiled import step
-from tidemine.search.lanes import LANES, load, negative, positive, store, total, where_held, zeros
 from tidemine.search.memory import ints, take
 from tidemine.search.records import DENSE, column_at, tally_at
+from tidemine.search.simd import LANES, load, negative, positive, store, total, where_held, zeros
 
 _OPEN = 1e100
 

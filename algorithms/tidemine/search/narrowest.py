@@ -14,7 +14,7 @@ import numpy as np
 
 from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of
 from tidemine.common.compiled import kernel
-from tidemine.mining.ordering import Finds
+from tidemine.search.patterns import FoundPatterns
 from tidemine.search.problem import Problem
 
 _ROWS_AT_ONCE = 1 << 20
@@ -41,7 +41,7 @@ class Narrowest:
         self._spans, self._min_count = problem.spans, problem.min_count
         self._least = max(problem.scale.least_passing(threshold), problem.least_sum)
 
-    def among(self, finds: Finds) -> Iterator[Finds]:
+    def among(self, finds: FoundPatterns) -> Iterator[FoundPatterns]:
         """The narrowest patterns, in parts that each take a few milliseconds."""
         start = 0
         while start < len(finds.sums):

@@ -1,12 +1,15 @@
 """What a search is given: the rows, how a pattern's sum is made, and which patterns count."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from tidemine.common.arrays import Codes, Floats
-from tidemine.mining.scale import Scale
+from tidemine.common.arrays import Bools, Codes, Floats, offsets_of
+from tidemine.model.scale import Scale
+from tidemine.search.patterns import FoundPatterns
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,22 @@ class Problem:
     max_length: int | None = None
     least_sum: float = 0.0
     """Sums below this are rounding errors, left where weighted gains and losses cancel."""
+    filters: tuple[Callable[[FoundPatterns], Bools], ...] = ()
+    """Each says which of some found patterns to keep, before they are ranked. Any thread may call it."""
+
+    def code_of(self, item: str) -> int:
+        """An item's place in `items`, or -1, which no line has."""
+        code = bisect_left(self.items, item)
+        return code if self.items[code : code + 1] == [item] else -1
+
+    def with_only(self, names: Container[str]) -> "Problem":
+        """The same problem without the lines of other items. Codes stay as they are."""
+        stays = np.fromiter(map(names.__contains__, self.items), np.bool_, len(self.items))
+        return self if stays.all() else self.with_lines(stays[self.item_of][self.columns])
+
+    def with_lines(self, chosen: Bools) -> "Problem":
+        offsets = offsets_of(chosen)[self.offsets].astype(np.int32)
+        return replace(self, offsets=offsets, columns=self.columns[chosen], values=self.values[chosen])
 
     @cached_property
     def spans(self) -> int:

@@ -7,9 +7,9 @@ nothing until some columns have shown that they are worth it.
 from typing import Any, NamedTuple
 
 from tidemine.common.compiled import step
-from tidemine.search.lanes import prefetch
 from tidemine.search.memory import ints, longs, reals, take
 from tidemine.search.records import INPUT, SPARSE, column_at, tally_at
+from tidemine.search.simd import prefetch
 
 _AHEAD = 8
 _BLOCK_LINES = 1 << 16

@@ -7,9 +7,9 @@ never merge. A row with fewer than two columns is dropped: its patterns are alre
 from typing import Any, NamedTuple
 
 from tidemine.common.compiled import step
-from tidemine.search.lanes import LANES, store, zeros
 from tidemine.search.memory import ints, longs, reals, take
 from tidemine.search.records import DENSE, column_at
+from tidemine.search.simd import LANES, store, zeros
 from tidemine.search.sparse import Tails
 
 _WIDEST = 64

@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 
 from tidemine.common.arrays import Array
-from tidemine.mining.ordering import Finds, compile_ordering
 from tidemine.search.budget import OutOfTime
-from tidemine.search.leaderboard import Leaderboard
 from tidemine.search.memory import address_of, aligned
+from tidemine.search.ordering import compile_ordering
+from tidemine.search.patterns import FoundPatterns
 from tidemine.search.records import COLUMN, DONE, FINDS_FULL, FRAME, INPUT, NEEDS_SPACE, SEARCH, TALLY
+from tidemine.search.top_k import TopK
 from tidemine.search.walk import walk
 
 _SMALLEST_BLOCK = 1 << 17
@@ -28,7 +29,7 @@ def compile_search() -> None:
 
 
 class Worker:
-    def __init__(self, board: Leaderboard) -> None:
+    def __init__(self, board: TopK) -> None:
         self._problem = problem = board.problem
         self._board = board
         width = len(problem.item_of)
@@ -118,8 +119,8 @@ class Worker:
         if not found:
             return
         sums, counts, offsets, codes = self._finds
-        finds = Finds(offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found])
-        finds = Finds._make(map(np.ndarray.copy, finds))
+        finds = FoundPatterns(offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found])
+        finds = FoundPatterns._make(map(np.ndarray.copy, finds))
         if 2 * found > len(sums) or 2 * len(finds.codes) > len(codes):
             self._next_size = min(4 * found, _MOST_FINDS), min(4 * len(finds.codes), 16 * _MOST_FINDS)
         self.search["found"] = 0

@@ -8,7 +8,7 @@ import numpy as np
 from tidemine.common.arrays import Array, Bools, Bytes, Codes, Floats, Ints
 from tidemine.common.compiled import kernel
 from tidemine.errors import Refusal
-from tidemine.mining.scale import UNITS
+from tidemine.model.scale import UNITS
 from tidemine.settings import Settings
 from tidemine.transactions import Transactions
 from tidemine.windows.rows import Rows

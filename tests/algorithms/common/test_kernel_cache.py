@@ -63,6 +63,9 @@ def test_a_kernel_is_compiled_again_when_what_it_inlines_changes_and_only_then(p
     edit(program / "constants.py", "UNUSED = 1", "UNUSED = 2")
     moved = shutil.move(program, program.with_name("moved"))
     assert run(moved) == "31 loaded"
+    (moved / "parts.py").rename(moved / "renamed.py")
+    edit(moved / "main.py", "from parts", "from renamed")
+    assert run(moved) == "31 compiled"
 
 
 def test_code_for_a_processor_family_loads_from_a_read_only_folder(program, tmp_path):

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Array
-from tidemine.mining.ordering import Finds, in_order
 from tidemine.search.budget import MemoryBudget, OutOfTime
 from tidemine.search.memory import address_of
 from tidemine.search.narrowest import Narrowest
+from tidemine.search.ordering import in_order
+from tidemine.search.patterns import FoundPatterns
 from tidemine.search.problem import Problem
 from tidemine.search.records import BAR
 
@@ -28,7 +29,7 @@ class Guess(NamedTuple):
     """Patterns of just that value pass up to this length."""
 
 
-class Leaderboard:
+class TopK:
     """Keeps the first `limit` patterns, in order, of those that reach the threshold."""
 
     def __init__(self, problem: Problem, threshold: Fraction, limit: int, guess: Guess | None = None) -> None:
@@ -36,7 +37,7 @@ class Leaderboard:
         self._least, length = guess or Guess(threshold)
         self._narrowest = Narrowest(problem, threshold) if problem.narrowest and problem.spans > 1 else None
         self._lock = threading.Lock()
-        self._finds: list[Finds] = []
+        self._finds: list[FoundPatterns] = []
         self._held, self._codes, self._cut_at = 0, 0, limit
         self.memory = MemoryBudget(0)
         self.is_over: Callable[[], bool] = lambda: False
@@ -62,11 +63,13 @@ class Leaderboard:
         for search in self._searches:
             search["bar"] = address_of(self._bars[-1])
 
-    def add(self, finds: Finds) -> None:
+    def add(self, finds: FoundPatterns) -> None:
         """Raises OutOfTime or OutOfMemory once a budget is spent, but keeps what it could check."""
         scale = self.problem.scale
         if self._least and (scale.averages or not scale.exact):
             finds = finds.where(scale.reaches(finds.sums, finds.lengths, self._least))
+        for keeps in self.problem.filters:
+            finds = finds.where(keeps(finds))
         if not self._narrowest:
             self._keep(finds)
             return
@@ -75,7 +78,7 @@ class Leaderboard:
                 raise OutOfTime
             self._keep(narrowest)
 
-    def _keep(self, finds: Finds) -> None:
+    def _keep(self, finds: FoundPatterns) -> None:
         with self._lock:
             self._finds.append(finds)
             self._held, self._codes = self._held + len(finds.sums), self._codes + len(finds.codes)
@@ -87,7 +90,7 @@ class Leaderboard:
                 self._set_bar(self.problem.scale.value(best.sums[-1], len(last)), last)
             self.memory.reserve(8 * self._codes + _BYTES_TO_ORDER * self._held, self._held)
 
-    def best(self, threads: int = 1) -> Finds:
+    def best(self, threads: int = 1) -> FoundPatterns:
         problem = self.problem
         return in_order(self._finds, problem.scale, self._limit, problem.item_of, problem.spans, threads)
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.common.arrays import Codes, Floats, Ints, offsets_of
 from tidemine.common.compiled import kernel, step
 from tidemine.common.threads import in_threads
-from tidemine.mining.scale import Scale
-from tidemine.search.lanes import prefetch
+from tidemine.model.scale import Scale
 from tidemine.search.memory import ints, longs, record_at
+from tidemine.search.patterns import FoundPatterns
+from tidemine.search.simd import prefetch
 
 _WORTH_A_THREAD = 20_000
 _SHORT_RUN = 16
@@ -26,40 +27,21 @@ _ENTRY_BYTES = _ENTRY.itemsize
 _entry_at = record_at(_ENTRY)
 
 
-class Finds(NamedTuple):
-    """Patterns as a search reports them: sorted codes, and sums that are not yet values."""
-
-    offsets: Ints
-    codes: Codes
-    sums: Floats
-    counts: Ints
-
-    @property
-    def lengths(self) -> Ints:
-        return self.offsets[1:] - self.offsets[:-1]
-
-    def where(self, chosen: Bools | Ints) -> "Finds":
-        if chosen.dtype == np.bool_ and chosen.all():
-            return self
-        offsets, lines = select_rows(self.offsets, chosen)
-        return Finds(offsets, self.codes[lines], self.sums[chosen], self.counts[chosen])
-
-
 class _Items(NamedTuple):
     of_column: Codes
     spans: int
 
 
 def in_order(
-    parts: Sequence[Finds], scale: Scale, limit: int, item_of: Codes, spans: int = 1, threads: int = 1
-) -> Finds:
+    parts: Sequence[FoundPatterns], scale: Scale, limit: int, item_of: Codes, spans: int = 1, threads: int = 1
+) -> FoundPatterns:
     """The first `limit` patterns of the parts. Code c stands for the item `item_of[c // spans]`."""
     items = _Items(item_of, spans)
     entries = np.empty(sum(len(part.sums) for part in parts), _ENTRY)
     keys, lengths = np.empty(len(entries), np.int64), np.empty(len(entries), np.int32)
     index_mask = (1 << len(entries).bit_length()) - 1
 
-    def enter(part_and_start: tuple[Finds, int]) -> None:
+    def enter(part_and_start: tuple[FoundPatterns, int]) -> None:
         part, start = part_and_start
         _enter(part, scale.values(part.sums, part.lengths), items, start, index_mask, entries, keys, lengths)
 
@@ -73,25 +55,27 @@ def in_order(
 
     # Each thread takes whole runs of like keys, and the runs' places do not depend on their order.
     offsets = offsets_of(lengths.take(keys & index_mask))
-    finds = Finds(
+    finds = FoundPatterns(
         offsets, np.empty(offsets[-1], np.int32), np.empty(len(keys)), np.empty(len(keys), np.int64)
     )
     cuts = [*np.searchsorted(keys, keys[::_WORTH_A_THREAD] & ~index_mask).tolist(), len(keys)]
     spread = list(pairwise(cuts))
     list(in_threads(lambda cut: _write(entries, keys, index_mask, *cut, items, finds), spread, threads))
-    return Finds(offsets[: size + 1], finds.codes[: offsets[size]], finds.sums[:size], finds.counts[:size])
+    return FoundPatterns(
+        offsets[: size + 1], finds.codes[: offsets[size]], finds.sums[:size], finds.counts[:size]
+    )
 
 
 @cache
 def compile_ordering() -> None:
     """Have the kernels ready, so that compiling them does not count against a search's time."""
-    one = Finds(np.arange(2), np.zeros(1, np.int32), np.ones(1), np.ones(1, np.int64))
+    one = FoundPatterns(np.arange(2), np.zeros(1, np.int32), np.ones(1), np.ones(1, np.int64))
     in_order([one], Scale(1, averages=False, exact=True), 1, one.codes)
 
 
 @kernel
 def _enter(
-    part: Finds,
+    part: FoundPatterns,
     values: Floats,
     items: _Items,
     start: int,
@@ -125,7 +109,7 @@ def _enter(
 
 @kernel
 def _write(
-    entries: Any, keys: Ints, index_mask: int, start: int, stop: int, items: _Items, finds: Finds
+    entries: Any, keys: Ints, index_mask: int, start: int, stop: int, items: _Items, finds: FoundPatterns
 ) -> None:
     """Write the patterns of the keys `start` to `stop` to their places, ordering each run of like keys."""
     runs, base = np.empty((2, stop - start), np.int64), entries.ctypes.data

@@ -10,24 +10,25 @@ from fractions import Fraction
 
 import numpy as np
 
-from tidemine.mining.ordering import Finds, in_order
 from tidemine.search.control import Control
-from tidemine.search.leaderboard import NO_LIMIT, Guess, Leaderboard
+from tidemine.search.ordering import in_order
+from tidemine.search.patterns import FoundPatterns
 from tidemine.search.problem import Problem
-from tidemine.search.team import Outcome, search
+from tidemine.search.top_k import NO_LIMIT, Guess, TopK
+from tidemine.search.work_stealing import Outcome, search
 
 _FEW = 2000
 _GROWTH = 10
 _LEAST_DROP = 1e-4
 
 
-def find(problem: Problem, threshold: Fraction, limit: int | None, control: Control) -> Outcome:
+def find_patterns(problem: Problem, threshold: Fraction, limit: int | None, control: Control) -> Outcome:
     """The first `limit` patterns, in order, of those whose value is positive and reaches `threshold`."""
     # Shares of a search must all start from one bar, or they would not agree on the branches.
-    if limit is None or limit <= _FEW or control.share != (0, 1):
-        return search(Leaderboard(problem, threshold, limit or NO_LIMIT), control)
+    if limit is None or limit <= _FEW or control.part != (0, 1):
+        return search(TopK(problem, threshold, limit or NO_LIMIT), control)
     if threshold:
-        board = Leaderboard(problem, threshold, limit)
+        board = TopK(problem, threshold, limit)
         outcome = search(board, control, until_full=True)
         if outcome.finished or control.is_over():
             return outcome
@@ -35,11 +36,20 @@ def find(problem: Problem, threshold: Fraction, limit: int | None, control: Cont
     return _descend(problem, threshold, limit, control)
 
 
+def find_fewer_than(
+    problem: Problem, threshold: Fraction, most: int, control: Control
+) -> FoundPatterns | None:
+    """All the patterns that reach `threshold`, or None as soon as there are `most` or a budget runs out."""
+    board = TopK(problem, threshold, most)
+    finds, finished = search(board, control, until_full=True)
+    return finds if finished and not board.is_full else None
+
+
 def _descend(problem: Problem, threshold: Fraction, limit: int, control: Control) -> Outcome:
     wanted, guess, drop = _FEW // 2, Guess(threshold), 0.0
-    known: Finds | None = None
+    known: FoundPatterns | None = None
     while True:
-        outcome = search(Leaderboard(problem, threshold, wanted, guess), control)
+        outcome = search(TopK(problem, threshold, wanted, guess), control)
         if not outcome.finished:
             return outcome._replace(finds=_joined(problem, known, outcome.finds, limit))
         known = _certain(problem, outcome.finds, guess)
@@ -60,13 +70,15 @@ def _descend(problem: Problem, threshold: Fraction, limit: int, control: Control
             guess = Guess(max(threshold, Fraction(float(guess.value) * math.exp(-drop) * (drop < 20))))
 
 
-def _certain(problem: Problem, finds: Finds, guess: Guess) -> Finds:
+def _certain(problem: Problem, finds: FoundPatterns, guess: Guess) -> FoundPatterns:
     """Without the odd pattern that rounding let past the guess, since its equals may be missing."""
     values = problem.scale.values(finds.sums, finds.lengths)
     return finds.where((values > problem.scale.reported(guess.value)) | (finds.lengths <= guess.length))
 
 
-def _joined(problem: Problem, known: Finds | None, partial: Finds, limit: int) -> Finds:
+def _joined(
+    problem: Problem, known: FoundPatterns | None, partial: FoundPatterns, limit: int
+) -> FoundPatterns:
     """The last whole round, and then what the round that was cut found below it."""
     if known is None:
         return partial

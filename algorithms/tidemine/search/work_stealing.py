@@ -5,10 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from tidemine.mining.ordering import Finds
 from tidemine.search.budget import MemoryBudget, OutOfMemory, OutOfTime
 from tidemine.search.control import Control
-from tidemine.search.leaderboard import Leaderboard
+from tidemine.search.patterns import FoundPatterns
+from tidemine.search.top_k import TopK
 from tidemine.search.worker import Worker
 
 _BURST = 200_000
@@ -18,11 +18,11 @@ _WATCH_SECONDS = 0.02
 
 
 class Outcome(NamedTuple):
-    finds: Finds
+    finds: FoundPatterns
     finished: bool
 
 
-def search(board: Leaderboard, control: Control, until_full: bool = False) -> Outcome:
+def search(board: TopK, control: Control, until_full: bool = False) -> Outcome:
     """Fill the board. A search that is soon done never leaves the calling thread."""
 
     def is_over() -> bool:
@@ -35,7 +35,7 @@ def search(board: Leaderboard, control: Control, until_full: bool = False) -> Ou
 
     def run() -> None:
         workers.append(Worker(board))
-        workers[0].start(control.share, control.is_over)
+        workers[0].start(control.part, control.is_over)
         workers[0].pause_after(_BURST)
         workers[0].run()
         if workers[0].is_busy:
