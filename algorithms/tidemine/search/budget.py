@@ -38,6 +38,10 @@ class MemoryBudget:
         self._reserved = 0
         self._lock = threading.Lock()
 
+    def buffer_sizes(self, patterns: int, codes: int) -> tuple[int, int]:
+        """At most these. A full buffer is copied twice before it is counted, so it must be small."""
+        return int(min(patterns, self._limit / 4096)), int(min(codes, self._limit / 128))
+
     def empty(self, size: int, dtype: Any) -> Array:
         """A new array, which counts for as long as anything refers to it."""
         self.check(size * np.dtype(dtype).itemsize)

@@ -122,7 +122,9 @@ class Worker:
         finds = FoundPatterns(offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found])
         finds = FoundPatterns._make(map(np.ndarray.copy, finds))
         if 2 * found > len(sums) or 2 * len(finds.codes) > len(codes):
-            self._next_size = min(4 * found, _MOST_FINDS), min(4 * len(finds.codes), 16 * _MOST_FINDS)
+            self._next_size = self._board.memory.buffer_sizes(
+                min(4 * found, _MOST_FINDS), min(4 * len(finds.codes), 16 * _MOST_FINDS)
+            )
         self.search["found"] = 0
         self._board.add(finds)
 

@@ -31,9 +31,6 @@ class LimitsConfig(Table):
     window_megabytes: Number = Field(
         2048, gt=0, description="Stop consuming while all of an instance's windows hold more than this."
     )
-    search_threads: Whole | None = Field(
-        None, ge=1, le=1024, description="Threads for each search; by default the cores, within a CPU quota."
-    )
     requests_per_second: Whole = Field(1000, ge=1, description="Refuse requests sent faster than this.")
     waiting_requests: Whole = Field(1000, ge=1, description="Refuse requests while this many are unanswered.")
 
@@ -47,6 +44,9 @@ class Config(Table):
     )
     session_seconds: Number = Field(
         10, ge=1, le=300, description="How long an instance may be silent before another takes over."
+    )
+    search_threads: Whole | None = Field(
+        None, ge=1, le=1024, description="Threads for each search; by default the cores, within a CPU quota."
     )
     dask_scheduler: str | None = Field(None, description="Run searches on the Dask cluster at this address.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="What to log.")

@@ -21,7 +21,7 @@ class SearchError(Exception):
 
 class Searches:
     def __init__(self, config: Config, monitor: Monitor) -> None:
-        self._monitor, self._threads = monitor, config.limits.search_threads
+        self._monitor, self._threads = monitor, config.search_threads
         # One thread for each miner keeps its results in order, and a slow miner from delaying the others.
         self.in_order = {name: ThreadPoolExecutor(1, f"mine-{name}") for name in config.miners}
         self.requested = ThreadPoolExecutor(REQUESTS_AT_ONCE, "request")
