@@ -1,15 +1,17 @@
 """Transactions as they were written, in columns: what every reader makes and every miner takes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from tidemine.common.arrays import Array, Codes, Floats, Ints, select_rows
+from tidemine.common.arrays import Array, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.common.interning import intern
 
-_LINE_COLUMNS = ("codes", "quantities", "prices", "amounts", "probabilities")
-_TRANSACTION_COLUMNS = ("times", "received", "keys", "ids", "places")
+# Each column, with its value where nothing is stated.
+_LINE_COLUMNS = {"codes": 0, "quantities": 1.0, "prices": np.nan, "amounts": np.nan, "probabilities": 1.0}
+_TRANSACTION_COLUMNS = {"times": np.nan, "received": np.nan, "keys": None, "ids": None, "places": 0}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +59,24 @@ class Transactions:
                 if (column := getattr(self, name)) is not None:
                     columns[name] = np.ascontiguousarray(column[index])
         return replace(self, offsets=offsets, **columns)
+
+    @staticmethod
+    def concat(parts: Sequence["Transactions"]) -> "Transactions":
+        """One run after another. What is no column comes from the last."""
+        items, shared = intern([item for part in parts for item in part.items])
+        firsts = offsets_of(np.array([len(part.items) for part in parts]))
+        parts = [replace(p, codes=shared[first:][p.codes]) for p, first in zip(parts, firsts, strict=False)]
+        lines, rows = [len(part.codes) for part in parts], list(map(len, parts))
+        columns: dict[str, Any] = {}
+        for defaults, sizes in ((_LINE_COLUMNS, lines), (_TRANSACTION_COLUMNS, rows)):
+            for name, default in defaults.items():
+                stated = [getattr(part, name) for part in parts]
+                if (example := next((column for column in stated if column is not None), None)) is not None:
+                    pairs = zip(stated, sizes, strict=True)
+                    filled = [np.full(n, default, example.dtype) if c is None else c for c, n in pairs]
+                    columns[name] = np.concatenate(filled)
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        return replace(parts[-1], items=items, offsets=offsets, **columns)
 
     def __repr__(self) -> str:
         return f"<Transactions: {len(self):,} with {len(self.codes):,} lines>"

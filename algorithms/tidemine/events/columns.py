@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import accumulate, chain, compress
 from math import nan
 from typing import Any
@@ -10,34 +9,24 @@ from typing import Any
 import numpy as np
 
 from tidemine.common.arrays import Array, Floats, Ints
-from tidemine.common.instants import iso_seconds
 from tidemine.common.interning import intern
-from tidemine.events.schema import Shape, parse_timestamp
-from tidemine.limits import EARLIEST_TIME, LATEST_TIME
+from tidemine.events.mapping import EventMapping
 from tidemine.transactions import Transactions
 
-
-def time_of(event: Any) -> float:
-    return nan if event.timestamp is None else parse_timestamp(event.timestamp)
+_BARE = (str, int)
 
 
-def times_of(events: Sequence[Any]) -> list[float]:
-    """The same as `time_of` for each, but quicker where all are ISO 8601."""
-    with suppress(ValueError, TypeError):
-        times = iso_seconds([event.timestamp for event in events])
-        if min(times) >= EARLIEST_TIME and max(times) < LATEST_TIME:
-            return times
-    return list(map(time_of, events))
-
-
-def to_columns(events: Sequence[Any], times: list[float], shape: Shape, places: Ints | None) -> Transactions:
+def to_columns(
+    events: Sequence[Any], times: list[float], mapping: EventMapping, places: Ints | None
+) -> Transactions:
+    """Events and their lines may be any objects that have the standard fields as attributes."""
     baskets = [event.items for event in events]
     lines = list(chain.from_iterable(baskets))
     try:
         written, stated = [line.item for line in lines], None
     except AttributeError:  # Some lines are bare items.
-        stated = [type(line) is shape.line for line in lines]
-        written = [line.item if type(line) is shape.line else line for line in lines]
+        stated = [type(line) not in _BARE for line in lines]
+        written = [line if type(line) in _BARE else line.item for line in lines]
         lines = list(compress(lines, stated))
     items, codes = intern(written, str)
     return Transactions(
@@ -49,8 +38,8 @@ def to_columns(events: Sequence[Any], times: list[float], shape: Shape, places: 
         amounts=_numbers([line.amount for line in lines], stated, nan),
         probabilities=_numbers([line.probability for line in lines], stated, 1.0),
         times=None if times.count(nan) == len(times) else np.array(times),
-        keys=_texts([event.key for event in events]) if "key" in shape.get else None,
-        ids=_texts([event.id for event in events]),
+        keys=texts_of([event.key for event in events]) if mapping.key else None,
+        ids=texts_of([event.id for event in events]),
         are_events=True,
         places=places,
     )
@@ -76,7 +65,7 @@ def _numbers(values: list[float | None], stated: list[bool] | None, default: flo
     return spread
 
 
-def _texts(values: list[str | int | None]) -> Array | None:
+def texts_of(values: list[str | int | None]) -> Array | None:
     if _none_stated(values):
         return None
     return np.array([None if value is None or value == "" else str(value) for value in values], object)

@@ -9,17 +9,18 @@ import msgspec
 import numpy as np
 
 from tidemine.common.arrays import Array
-from tidemine.events.schema import EventMapping, shape_of
+from tidemine.events.mapping import STANDARD, EventMapping
+from tidemine.events.schema import Shape
 from tidemine.transactions import Transactions
 
 
 def encode_events(transactions: Transactions, mapping: EventMapping | None = None) -> list[bytes]:
     """One JSON event for each transaction. Keys are left out, unless the mapping gives them a place."""
-    return list(map(msgspec.json.Encoder().encode, to_events(transactions, mapping or EventMapping())))
+    return list(map(msgspec.json.Encoder().encode, to_events(transactions, mapping or STANDARD)))
 
 
 def to_events(transactions: Transactions, mapping: EventMapping) -> Iterable[Any]:
-    shape = shape_of(mapping)
+    shape = Shape(mapping)
     lines = np.array(transactions.items, object)[transactions.codes].tolist()
     numbers = {
         "quantity": transactions.quantities,
@@ -27,11 +28,14 @@ def to_events(transactions: Transactions, mapping: EventMapping) -> Iterable[Any
         "amount": transactions.amounts,
         "probability": transactions.probabilities,
     }
-    if any(column is not None for column in numbers.values()):
+    for name in ("quantity", "probability"):
+        if numbers[name] is None and mapping.requires(name):
+            numbers[name] = np.ones(len(lines))
+    if any(column is not None or mapping.requires(name) for name, column in numbers.items()):
         lines = list(_build(shape.line, {"item": lines} | _stated(numbers)))
     baskets = [lines[start:end] for start, end in pairwise(transactions.offsets.tolist())]
     others = {"id": transactions.ids, "timestamp": transactions.times, "key": transactions.keys}
-    return _build(shape.event, {"items": baskets} | _stated(others))
+    return _build(shape.message, {"items": baskets} | _stated(others))
 
 
 def _stated(columns: Mapping[str, Array | None]) -> dict[str, Iterable[Any]]:

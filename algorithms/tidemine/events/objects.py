@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
+from math import nan
 from typing import Any
 
 import msgspec
@@ -12,14 +13,16 @@ import numpy as np
 from tidemine.common.arrays import offsets_of
 from tidemine.common.interning import intern
 from tidemine.errors import InputError
-from tidemine.events.columns import time_of, to_columns
-from tidemine.events.decode import explain
+from tidemine.events.columns import to_columns
+from tidemine.events.decode import reworded
 from tidemine.events.encode import to_events
-from tidemine.events.schema import WITH_KEYS, check_items, shape_of
+from tidemine.events.mapping import WITH_KEYS
+from tidemine.events.schema import Shape, check_items
+from tidemine.events.timestamps import parse_timestamp
 from tidemine.limits import MAX_LINES
 from tidemine.transactions import Transactions
 
-_SHAPE = shape_of(WITH_KEYS)
+_EVENT = Shape(WITH_KEYS).message
 _TUPLE_FIELDS = ("item", "quantity", "price")
 _FORMS = 'a list of items, a dict like {"bread": 2}, or an event like {"items": [...]}'
 
@@ -68,13 +71,13 @@ def checked_event(transaction: Any, position: int = 0) -> tuple[Any, float]:
     """A transaction as an event that shares nothing with it, and its time or NaN."""
     try:
         event = _checked(_as_event(transaction))
-        return event, time_of(event)
+        return event, nan if event.timestamp is None else parse_timestamp(event.timestamp)
     except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
-        raise InputError(f"transaction {position + 1}: {explain(error)[1]}") from None
+        raise InputError(f"transaction {position + 1}: {reworded(error)}") from None
 
 
 def in_columns(events: list[Any], times: list[float]) -> Transactions:
-    return to_columns(events, times, _SHAPE, None)
+    return to_columns(events, times, WITH_KEYS, None)
 
 
 def _as_event(transaction: Any) -> Any:
@@ -97,9 +100,9 @@ def _quantity_lines(quantities: Mapping[Any, Any]) -> list[dict[str, Any]]:
 
 def _checked(event: Any) -> Any:
     try:
-        return msgspec.convert(event, _SHAPE.event, strict=False)
+        return msgspec.convert(event, _EVENT, strict=False)
     except msgspec.ValidationError:
-        return msgspec.convert(_plain(event), _SHAPE.event, strict=False)
+        return msgspec.convert(_plain(event), _EVENT, strict=False)
 
 
 def _plain(event: Mapping[str, Any]) -> Any:

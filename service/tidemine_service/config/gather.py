@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from tidemine.events import EventMapping, message_shape
+from tidemine.events import EventMapping
 from tidemine.events.schema import Shape
 from tidemine_service.config.miner import Number, Table
 
@@ -48,9 +48,9 @@ class GatherConfig(Table):
     bands: dict[_Word, Bands] = Field(default_factory=dict, description="The bands of each measured item.")
 
     def shape(self, mapping: EventMapping) -> Shape:
-        """The form of a message. Raises SettingError if two of its fields have one name."""
-        readings = {"value": self.value_field, "error": self.error_field} if self.bands else {}
-        return message_shape(mapping, **readings)
+        """The form of a message that is one line or one reading."""
+        readings = (("value", self.value_field), ("error", self.error_field))
+        return Shape(mapping, is_line=True, numbers=readings if self.bands else ())
 
     @model_validator(mode="after")
     def _check_grace(self) -> Self:

@@ -74,7 +74,7 @@ class Config(Table):
     @model_validator(mode="after")
     def _check_gathering(self) -> Self:
         if self.gather is not None:
-            self.gather.shape(self.events)
+            _ = self.gather.shape(self.events).message  # Refuses two fields with one name.
         return self
 
     @property

@@ -1,17 +1,13 @@
-"""Records of one partition, decoded once for all the miners that read them."""
+"""Transactions on their way to a miner, with the messages that dead letters are made of."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Array
-from tidemine.common.interning import intern
 from tidemine.errors import Refusal
-from tidemine.events import EventMapping, decode_events
-from tidemine.limits import LATEST_TIME
+from tidemine.events import EventMapping, encode_events
 from tidemine.transactions import Transactions
 from tidemine_service.ingest.records import Record, Records
 
@@ -28,33 +24,25 @@ def rejections(records: Records, refusals: Sequence[Refusal]) -> list[Rejection]
     return [Rejection(records[position], reason, message) for position, reason, message in refusals]
 
 
+@dataclass(frozen=True)
 class Events:
-    def __init__(self, records: Records, mapping: EventMapping | None) -> None:
-        self.records, self.mapping = records, mapping
+    transactions: Transactions
+    """`places` holds each one's index among the records."""
+    records: Records
+    """A gathered transaction has no message of its own, so its record has no value."""
+    mapping: EventMapping
+    unusable: list[Rejection] = field(default_factory=list)
+    """The messages that no miner could use."""
+    duplicate_lines: int = 0
 
-    def since(self, offset: int) -> "Events":
-        """Those at or past an offset. A miner that is ahead of the reader has had the others."""
-        records = self.records.since(offset)
-        return self if records is self.records else Events(records, self.mapping)
-
-    @cached_property
-    def _decoded(self) -> tuple[Transactions, list[Refusal]]:
-        transactions, refusals = decode_events(self.records.values, self.mapping)
-        received = self.records.timestamps / 1000
-        received[(received < 0) | (received >= LATEST_TIME)] = np.nan
-        keys = transactions.keys
-        if self.mapping is None or self.mapping.key is None:
-            keys = _texts(self.records.keys)[transactions.places]
-        return replace(transactions, keys=keys, received=received[transactions.places]), refusals
-
-    @property
-    def transactions(self) -> Transactions:
-        """The usable events. `places` holds each one's index among the records."""
-        return self._decoded[0]
-
-    @property
-    def unusable(self) -> list[Rejection]:
-        return rejections(self.records, self._decoded[1])
+    def record(self, place: int) -> Record:
+        """A message that would give this transaction again, if it were sent to the input."""
+        record = self.records[place]
+        if record.value is not None:
+            return record
+        assert self.transactions.places is not None
+        row = int(np.searchsorted(self.transactions.places, place))
+        return record._replace(value=encode_events(self.transactions[row : row + 1], self.mapping)[0])
 
     def rejections(self, transactions: Transactions, refusals: Sequence[Refusal]) -> list[Rejection]:
         """The records behind refusals of some of these transactions."""
@@ -62,14 +50,19 @@ class Events:
         places, keys = transactions.places, transactions.keys
         return [
             Rejection(
-                self.records[places[position]], reason, message, None if keys is None else keys[position]
+                self.record(places[position]), reason, message, None if keys is None else keys[position]
             )
             for position, reason, message in refusals
         ]
 
+    def only(self, transactions: Transactions) -> "Events":
+        """Some of these transactions, with no record but their own."""
+        assert transactions.places is not None
+        records = Records.of([self.records[place] for place in transactions.places])
+        return Events(replace(transactions, places=np.arange(len(records))), records, self.mapping)
 
-def _texts(keys: list[bytes | None]) -> Array:
-    distinct, codes = intern(keys)
-    # Keys need not be text, as when a Java producer writes numbers. Escapes keep such keys apart.
-    texts = [key if key is None else key.decode("utf-8", "backslashreplace") for key in distinct]
-    return np.array(texts, object)[codes]
+    def __add__(self, later: "Events") -> "Events":
+        assert later.transactions.places is not None
+        moved = replace(later.transactions, places=later.transactions.places + len(self.records))
+        joined = Transactions.concat([self.transactions, moved])
+        return replace(later, transactions=joined, records=self.records + later.records)

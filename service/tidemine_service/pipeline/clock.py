@@ -8,8 +8,6 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 
-from tidemine_service.ingest.events import Events
-from tidemine_service.ingest.records import Records
 from tidemine_service.pipeline.feed import Feed
 from tidemine_service.pipeline.shard_miner import ShardMiner
 
@@ -74,4 +72,5 @@ def _settle(share: ShardMiner, feed: Feed, latest: float, has_backlog: bool) -> 
             feed.refused_present_after = feed.latest
         return False
 
-    share.admit(feed, Events(Records.of([]), None), last_word)
+    assert feed.held is not None
+    share.admit(feed, feed.held.only(feed.held.transactions[:0]), last_word)

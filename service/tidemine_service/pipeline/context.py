@@ -1,6 +1,7 @@
 """What every shard of an instance shares."""
 
 from tidemine_service.config import Config
+from tidemine_service.ingest.decoding import Decoder
 from tidemine_service.ingest.events import Rejection
 from tidemine_service.messages import Message, Publisher
 from tidemine_service.pipeline.searches import Searches
@@ -12,6 +13,7 @@ class Context:
         self.config, self.monitor, self.input_partitions = config, monitor, input_partitions
         self.settings = {name: miner.settings for name, miner in config.miners.items()}
         self.publisher = Publisher(config.name, config.kafka.max_message_bytes)
+        self.decoder = Decoder(config)
         self.searches = Searches(config, monitor)
 
     def dead_letter(

@@ -2,15 +2,17 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from tidemine.errors import Refusal
 from tidemine.transactions import Transactions
-from tidemine_service.ingest.events import Events, Rejection, rejections
-from tidemine_service.ingest.gathering import Gathered, Gatherer
-from tidemine_service.ingest.records import Record, Records
+from tidemine_service.ingest.events import Events, Rejection
+from tidemine_service.ingest.gathering import Gatherer, StoredCopy
+from tidemine_service.ingest.held import from_stored, to_stored
+from tidemine_service.ingest.poll import Poll
+from tidemine_service.ingest.records import Record
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.jumps import LastWord, judge
 from tidemine_service.state.documents import FeedState, HeldEvent, gathered_name, stored
@@ -23,12 +25,13 @@ _WARNING_SECONDS = 10
 
 class Feed:
     def __init__(self, miner: str, partition: int, state: FeedState, context: Context) -> None:
-        config, keyless = context.config, context.input_partitions == 1
+        self._decoder, self._keyless = context.decoder, context.input_partitions == 1
         self.partition, self.position = partition, state.position
-        self.gatherer = Gatherer(config.gather, config.events, keyless=keyless) if config.gather else None
-        self._mapping = None if config.gather else config.events
+        self.gatherer = Gatherer(self._decoder, keyless=self._keyless) if self._decoder.gather else None
+        self._stored = StoredCopy([])
         self.latest = -math.inf if state.latest is None else state.latest
-        self.held = [Record(event.key, event.value, event.timestamp, event.offset) for event in state.held]
+        held = [(Record(e.key, e.value, e.timestamp, e.offset), e.event) for e in state.held]
+        self.held = from_stored(held, self._decoder) if held else None
         self.refused_present_after: float | None = None
         """`latest` when a lone jump to the present was refused. A second in a row ends a replay."""
         self.heard_at = self._idled_at = time.monotonic()
@@ -38,20 +41,22 @@ class Feed:
     def restore(self, documents: Mapping[str, bytes]) -> None:
         if self.gatherer is not None:
             with reading(f"{self._miner}/gathered/{self.partition}"):
-                self.gatherer.restore([stored(documents, self._name(n)) for n in range(self._gathered)])
+                records = [stored(documents, self._name(n)) for n in range(self._gathered)]
+                self.gatherer = Gatherer(self._decoder, records, keyless=self._keyless)
+            self._stored = StoredCopy(self.gatherer.records())
 
     def checkpoint(self, edits: Edits) -> FeedState:
-        if self.gatherer is not None and (change := self.gatherer.take_change()) is not None:
-            if change.replaces_all:
-                edits |= dict.fromkeys(map(self._name, range(self._gathered)))
-                self._gathered = 0
-            edits[self._name(self._gathered)] = change.data
-            self._gathered += 1
+        if self.gatherer is not None:
+            unchanged, records = self._stored.catch_up(self.gatherer.records())
+            edits |= dict.fromkeys(map(self._name, range(unchanged, self._gathered)))
+            edits |= {self._name(number): record for number, record in enumerate(records, unchanged)}
+            self._gathered = self._stored.count
         return FeedState(
             position=self.position,
             latest=None if self.latest == -math.inf else self.latest,
             held=[
-                HeldEvent(key=r.key, value=r.value, timestamp=r.timestamp, offset=r.offset) for r in self.held
+                HeldEvent(key=r.key, value=r.value, timestamp=r.timestamp, offset=r.offset, event=event)
+                for r, event in (to_stored(self.held) if self.held else ())
             ],
             gathered=self._gathered,
         )
@@ -59,29 +64,23 @@ class Feed:
     def _name(self, number: int) -> str:
         return gathered_name(self._miner, self.partition, number)
 
-    def read(self, events: Events) -> tuple[Events, list[Rejection]]:
-        """The events that some new records make, and the records that no miner could use."""
+    def read(self, poll: Poll) -> Events:
+        """The events that some new records make."""
         self.heard_at = self._idled_at = time.monotonic()
-        if self.gatherer is None:
-            return events, events.unusable
-        records = events.records
-        gathered, refusals = self.gatherer.add(
-            list(zip(records.keys, records.values, (records.timestamps / 1000).tolist(), strict=True))
-        )
-        if self.gatherer.closed_early and self.heard_at - self._warned_at > _WARNING_SECONDS:
+        events = poll.events(self.gatherer)
+        if (
+            self.gatherer
+            and self.gatherer.closed_early
+            and self.heard_at - self._warned_at > _WARNING_SECONDS
+        ):
             log.warning("gathered_early", miner=self._miner, transactions=self.gatherer.closed_early)
             self.gatherer.closed_early, self._warned_at = 0, self.heard_at
-        return _as_events(gathered, records[-1].offset), rejections(records, refusals)
+        return events
 
     def idle(self) -> Events | None:
         """The transactions that the gatherer closes because the partition is drained and stays quiet."""
         elapsed, self._idled_at = time.monotonic() - self._idled_at, time.monotonic()
-        gathered = self.gatherer.idle(elapsed) if self.gatherer else None
-        return _as_events(gathered, self.position - 1) if gathered else None
-
-    def after_held(self, events: Events) -> Events:
-        held, self.held = self.held, []
-        return Events(Records.of(held) + events.records, self._mapping) if held else events
+        return self.gatherer.idle(elapsed, self.position - 1) if self.gatherer else None
 
     def screen(
         self,
@@ -100,13 +99,7 @@ class Feed:
         self.latest = max(self.latest, latest)
         if not wild and judged == len(times):
             return transactions, []
-        self.held = [events.records[place] for place in places[judged:]]
+        self.held = events.only(transactions[judged:]) if judged < len(times) else None
         message = f"its time is more than {margin:g} seconds (future_seconds) ahead of the stream's"
         refused = events.rejections(transactions, [Refusal(position, "future", message) for position in wild])
         return transactions[np.delete(np.arange(judged), wild)], refused
-
-
-def _as_events(gathered: Sequence[Gathered], offset: int) -> Events:
-    return Events(
-        Records.of([Record(key, value, time * 1000, offset) for key, value, time in gathered]), None
-    )

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from tidemine_service.ingest.events import Events
+from tidemine_service.ingest.gathering import Gatherer, share_gatherers
+from tidemine_service.ingest.poll import Poll
 from tidemine_service.ingest.records import Record, Records
 from tidemine_service.pipeline.answering import answer_requests
 from tidemine_service.pipeline.clock import QUIET_SECONDS, Clock
@@ -52,6 +54,7 @@ class Pipeline:
         self._regrouped()
 
     def _regrouped(self) -> None:
+        share_gatherers(feed for _, feed in self._feeds())
         for name in self.context.settings:
             shares = self.shares(name)
             for share in shares:
@@ -80,10 +83,10 @@ class Pipeline:
 
     def consume(self, partition: int, records: Records, position: int) -> None:
         """`position` is the next offset to read, which transaction markers can put past the last record."""
-        events = Events(records, self.context.config.events)
+        poll = Poll(records, self.context.decoder, time.time())
         for number in (GLOBAL, partition):
             if number in self.shards:
-                self.shards[number].consume(partition, events, position)
+                self.shards[number].consume(partition, poll, position)
         self.context.monitor.consumed(len(records))
 
     def read_requests(self, partition: int, records: Sequence[Record], position: int) -> None:
@@ -179,10 +182,14 @@ class Pipeline:
         self._reporter.report(self)
 
     def _close_gathered(self) -> None:
+        share_gatherers(feed for _, feed in self._feeds())
+        closed: dict[Gatherer | None, Events | None] = {}
         for share, feed in self._feeds():
             is_drained = feed.position >= self._fresh_ends.get(feed.partition, feed.position + 1)
             is_quiet = time.monotonic() >= max(feed.heard_at + QUIET_SECONDS, self._runs_on_from)
-            if is_drained and is_quiet and (events := feed.idle()):
+            if feed.gatherer not in closed:
+                closed[feed.gatherer] = feed.idle() if is_drained and is_quiet else None
+            if events := closed[feed.gatherer]:
                 share.admit(feed, events)
 
     def _measure(self) -> None:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tidemine_service.ingest.events import Events
+from tidemine_service.ingest.poll import Poll
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.desk import Desk
 from tidemine_service.pipeline.ports import GLOBAL, Output, Sink
@@ -87,10 +87,10 @@ class Shard:
                 raise changed_meaning(name, "per_key", not settings.per_key, settings.per_key)
         state.per_key_miners = sorted({*state.per_key_miners, *self._context.config.per_key_miners})
 
-    def consume(self, partition: int, events: Events, position: int) -> None:
+    def consume(self, partition: int, poll: Poll, position: int) -> None:
         context, read_up_to = self._context, self._state.read_up_to
         for miner in self.miners.values():
-            for rejection in miner.consume(partition, events, position):
+            for rejection in miner.consume(partition, poll, position):
                 if self._reports_unusable and rejection.record.offset >= read_up_to.get(partition, 0):
                     self._letters.messages.append(
                         context.dead_letter(rejection, context.config.input, partition)

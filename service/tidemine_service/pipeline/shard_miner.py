@@ -16,6 +16,7 @@ from tidemine.events import MAX_TEXT
 from tidemine.miner import Miner
 from tidemine.transactions import Transactions
 from tidemine_service.ingest.events import Events, Rejection
+from tidemine_service.ingest.poll import Poll
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.feed import Feed
 from tidemine_service.pipeline.jumps import LastWord
@@ -85,14 +86,16 @@ class ShardMiner:
     def is_idle(self) -> bool:
         return not (self.is_changed or self._checkpoint or self.schedule.jobs)
 
-    def consume(self, partition: int, events: Events, position: int) -> list[Rejection]:
+    def consume(self, partition: int, poll: Poll, position: int) -> list[Rejection]:
         """Take a partition's records up to a position. Returns those that no miner could use."""
         feed, unusable = self.feeds[partition], list[Rejection]()
         if position <= feed.position:
             return unusable
-        events, feed.position, self.is_changed = events.since(feed.position), position, True
-        if events.records:
-            events, unusable = feed.read(events)
+        poll, feed.position, self.is_changed = poll.since(feed.position), position, True
+        if poll.records:
+            events = feed.read(poll)
+            unusable = events.unusable
+            self._context.monitor.metrics.duplicates.labels(self.name).inc(events.duplicate_lines)
             self.admit(feed, events)
         return unusable
 
@@ -102,8 +105,9 @@ class ShardMiner:
 
     def admit(self, feed: Feed, events: Events, last_word: LastWord | None = None) -> None:
         """Offer events to the windows, after those that the feed holds in doubt."""
-        refused = events.unusable if feed.gatherer else []
-        events = feed.after_held(events)
+        held, feed.held = feed.held, None
+        refused = list(held.unusable) if held else []
+        events = held + events if held else events
         transactions = events.transactions
         if self.config.settings.per_key:
             transactions, refusals = self._with_fit_keys(transactions)

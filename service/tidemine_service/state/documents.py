@@ -81,6 +81,8 @@ class HeldEvent(Document):
     value: bytes | None
     timestamp: Annotated[float, Field(gt=-1e19, lt=1e19)]
     offset: int
+    event: bytes | None = None
+    """How it was understood, under the standard names."""
 
 
 class FeedState(Document):

@@ -24,7 +24,8 @@ from tidemine.events import (
 )
 
 GOOD = b'{"items": ["a"]}'
-NESTED = EventMapping(items="order.lines", item="product.sku", quantity="qty", id="meta.id", timestamp="at")
+PATHS = {"items": "order.lines", "item": "product.sku", "quantity": "qty", "id": "meta.id", "timestamp": "at"}
+NESTED = EventMapping(**PATHS, optional=("quantity", "id", "timestamp"))
 
 
 def line(**fields):
@@ -111,6 +112,32 @@ def test_a_mapping_reads_a_producers_own_names():
     assert (baskets(found, "quantities"), list(found.times), found.ids) == ([[("x", 2), ("y", 1)]], [5], None)
     assert "sku at order.lines[0].product" in refusal.message
     assert event_schema(NESTED)["$defs"]["Event"]["required"] == ["order"]
+
+
+@pytest.mark.parametrize(
+    ("name", "mistyped"), [("quantity", "qyt"), ("id", "meta.di"), ("id", "mtea.id"), ("timestamp", "ta")]
+)
+def test_a_mistyped_mapping_takes_no_default(name, mistyped):
+    event = b'{"at": 5, "meta": {"id": 1}, "order": {"lines": [{"product": {"sku": "x"}, "qty": 10}]}}'
+    assert decode_events([event], EventMapping(**PATHS))[1] == []
+    found, [refusal] = decode_events([event], EventMapping(**PATHS | {name: mistyped}))
+    assert (len(found), refusal.reason) == (0, "schema")
+    assert any(f"field {step}" in refusal.message for step in mistyped.split("."))
+    assert "optional" in refusal.message
+
+
+@pytest.mark.parametrize("lines", ['["x"]', '[{"item": "x", "qty": null}]'])
+def test_a_mapped_field_is_not_given_by_null_or_a_bare_item(lines):
+    event = f'{{"items": {lines}}}'.encode()
+    assert [refusal.reason for refusal in decode_events([event], EventMapping(quantity="qty"))[1]] == [
+        "schema"
+    ]
+    assert decode_events([event], EventMapping(quantity="qty", optional=("quantity",)))[1] == []
+
+
+def test_a_reason_does_not_depend_on_the_names_in_its_message():
+    _, [refusal] = decode_events([b'{"items": [{"item": "a"}]}'], EventMapping(price="out of range"))
+    assert refusal.reason == "schema"
 
 
 @pytest.mark.parametrize("paths", [{"price": "amount"}, {"items": "id.lines"}, {"item": "a..b"}, {"id": ""}])

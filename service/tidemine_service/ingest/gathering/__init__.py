@@ -1,7 +1,7 @@
-"""Messages of one line or one reading, gathered into events. It knows no broker."""
+"""Messages of one line or one reading, gathered into transactions."""
 
-from tidemine_service.config.gather import GatherConfig
-from tidemine_service.ingest.gathering.gatherer import Gathered, Gatherer
-from tidemine_service.ingest.gathering.journal import Change
+from tidemine_service.ingest.gathering.gatherer import Gatherer
+from tidemine_service.ingest.gathering.journal import StoredCopy
+from tidemine_service.ingest.gathering.sharing import share_gatherers
 
-__all__ = ["Change", "GatherConfig", "Gathered", "Gatherer"]
+__all__ = ["Gatherer", "StoredCopy", "share_gatherers"]

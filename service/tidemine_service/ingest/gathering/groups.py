@@ -1,4 +1,4 @@
-"""The transactions that are still being gathered, and which of them falls due next."""
+"""The transactions that are being gathered, and which of them falls due next."""
 
 import heapq
 from bisect import insort
@@ -7,99 +7,124 @@ from collections.abc import Iterable
 
 import msgspec
 
-Key = bytes | None
+Key = str | None
 Label = int | str
 """A time bucket's number, or an id."""
 
 REMEMBERED_KEYS = 100_000
 # What Python spends beside the text, roughly.
-_GROUP_BYTES, _LINE_BYTES, _BAND_BYTES = 700, 48, 400
+GROUP_BYTES, LINE_BYTES, LINE_ID_BYTES, BAND_BYTES = 900, 170, 110, 400
 
 
-class Group(msgspec.Struct, array_like=True):
-    """A half-gathered transaction."""
+class Line(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    item: str | int
+    quantity: float | None = None
+    price: float | None = None
+    amount: float | None = None
+    probability: float | None = None
+
+
+class Group(msgspec.Struct, array_like=True, gc=False):
+    """The messages of one transaction so far."""
 
     serial: int
     key: Key
     label: Label
+    message_key: bytes | None
+    """The key of its first message, as Kafka holds it."""
     time: float | None
-    """The time that its event will state."""
+    """The time that its transaction will state."""
     received: float
     latest: float
     """The latest time of its messages."""
-    due: float = 0.0
-    """When it closes, on the gatherer's clock."""
-    line_bytes: int = 0
-    lines: list[bytes] = []
+    due: float
+    """When it closes, on the arrival clock."""
+    nbytes: int = GROUP_BYTES
+    is_open: bool = True
+    lines: list[Line] = []
+    line_ids: dict[str, int] = {}
+    """The position in `lines` of each line that can be identified."""
     bands: dict[str, float] = {}
 
-    @property
-    def nbytes(self) -> int:
-        return _GROUP_BYTES + self.line_bytes + _LINE_BYTES * len(self.lines) + _BAND_BYTES * len(self.bands)
 
-    def event(self) -> bytes:
-        items = [
-            *map(msgspec.Raw, self.lines),
-            *({"item": i, "probability": p} for i, p in self.bands.items()),
-        ]
-        stated = {"id": self.label if isinstance(self.label, str) else None, "timestamp": self.time}
-        return msgspec.json.encode(
-            {name: v for name, v in stated.items() if v is not None} | {"items": items}
-        )
+class Deadlines:
+    """Open groups, by when they are due. A group's `due` may rise, and it may close, without notice."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, Group]] = []
+        self.count = 0
+
+    def add(self, group: Group) -> None:
+        heapq.heappush(self._heap, (group.due, group.serial, group))
+        self.count += 1
+
+    def note_closed(self) -> None:
+        self.count -= 1
+        # Closed groups stay in the heap until they reach its top, which in a fast replay is too late.
+        if len(self._heap) > 2 * self.count + 16:
+            groups = {serial: group for _, serial, group in self._heap if group.is_open}
+            self._heap = sorted((group.due, serial, group) for serial, group in groups.items())
+
+    def first(self, by: float) -> Group | None:
+        """The group that falls due first, if it does so by this time."""
+        while self._heap and self._heap[0][0] <= by:
+            due, serial, group = self._heap[0]
+            if not group.is_open:
+                heapq.heappop(self._heap)
+            elif due < group.due:
+                heapq.heapreplace(self._heap, (group.due, serial, group))
+            else:
+                return group
+        return None
 
 
-class OpenGroups:
-    def __init__(self, groups: Iterable[Group] = (), closed: Iterable[tuple[Key, int]] = ()) -> None:
-        self.groups: dict[tuple[Key, Label], Group] = {}
+class Groups:
+    def __init__(self, groups: Iterable[Group] = (), closed_buckets: Iterable[tuple[Key, int]] = ()) -> None:
+        self.open: dict[tuple[Key, Label], Group] = {}
+        self.kept: OrderedDict[tuple[Key, Label], Group] = OrderedDict()
+        """Closed groups whose lines have ids, oldest first. They tell a redelivered line from a new one."""
         self.last_closed: OrderedDict[Key, int] = OrderedDict()
         """The latest closed bucket of the keys that closed one most recently."""
         self.nbytes = 0
+        self.deadlines = Deadlines()
+        self.deadlines_by_key: dict[Key, Deadlines] = {}
         self._buckets: dict[Key, list[int]] = {}
-        self._deadlines: list[tuple[float, int, Group]] = []
         for group in groups:
-            self.open(group)
-        for key, bucket in closed:
+            (self.add if group.is_open else self.keep)(group)
+        for key, bucket in closed_buckets:
             self._remember(key, bucket)
 
-    def open(self, group: Group) -> None:
-        self.groups[group.key, group.label] = group
+    def add(self, group: Group) -> None:
+        self.open[group.key, group.label] = group
         self.nbytes += group.nbytes
         if isinstance(group.label, int):
             insort(self._buckets.setdefault(group.key, []), group.label)
-        heapq.heappush(self._deadlines, (group.due, group.serial, group))
-
-    def extend(self, group: Group, line: bytes | None, bands: dict[str, float]) -> None:
-        before = group.nbytes
-        if line is not None:
-            group.lines.append(line)
-            group.line_bytes += len(line) + 1
-        for item, chance in bands.items():
-            group.bands[item] = max(chance, group.bands.get(item, 0.0))
-        self.nbytes += group.nbytes - before
+        self.deadlines.add(group)
+        if group.key not in self.deadlines_by_key:
+            self.deadlines_by_key[group.key] = Deadlines()
+        self.deadlines_by_key[group.key].add(group)
 
     def close(self, group: Group) -> None:
-        del self.groups[group.key, group.label]
+        del self.open[group.key, group.label]
         self.nbytes -= group.nbytes
+        group.is_open = False
         if isinstance(group.label, int):
             self._buckets[group.key].remove(group.label)
             if not self._buckets[group.key]:
                 del self._buckets[group.key]
             self._remember(group.key, group.label)
-        # Closed groups stay in the heap until they reach its top, which in a fast replay is too late.
-        if len(self._deadlines) > 2 * len(self.groups) + 16:
-            self._deadlines = sorted((group.due, group.serial, group) for group in self.groups.values())
+        self.deadlines.note_closed()
+        of_key = self.deadlines_by_key[group.key]
+        of_key.note_closed()
+        if not of_key.count:
+            del self.deadlines_by_key[group.key]
 
-    def next_due(self) -> Group | None:
-        """The group that falls due first. A group's `due` may have risen since it was opened."""
-        while self._deadlines:
-            due, serial, group = self._deadlines[0]
-            if self.groups.get((group.key, group.label)) is not group:
-                heapq.heappop(self._deadlines)
-            elif due < group.due:
-                heapq.heapreplace(self._deadlines, (group.due, serial, group))
-            else:
-                return group
-        return None
+    def keep(self, group: Group) -> None:
+        self.kept[group.key, group.label] = group
+        self.nbytes += group.nbytes
+
+    def forget(self, group: Group) -> None:
+        self.nbytes -= self.kept.pop((group.key, group.label)).nbytes
 
     def oldest_bucket(self, key: Key) -> int | None:
         return self._buckets[key][0] if key in self._buckets else None

@@ -1,0 +1,3 @@
+from tests.service.conftest import deploy, service
+
+__all__ = ["deploy", "service"]
