@@ -21,6 +21,7 @@ class _Event(msgspec.Struct, gc=False):
 class Completed:
     def __init__(self) -> None:
         self._rows: list[tuple[Any, float, float, Key, bytes | None, bytes | None]] = []
+        self.duplicate_lines = 0
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -44,4 +45,4 @@ class Completed:
         seconds, count = np.array(received, np.float64), len(self._rows)
         messages = Messages(events, times, seconds, np.array(keys, object), np.arange(count), [])  # type: ignore[arg-type]
         records = Records(message_keys, values, seconds * 1000, np.full(count, offset))  # type: ignore[arg-type]
-        return Events(decoder.columns(messages), records, decoder.mapping)
+        return Events(decoder.columns(messages), records, decoder.mapping, [], self.duplicate_lines)

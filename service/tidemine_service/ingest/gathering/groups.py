@@ -4,6 +4,7 @@ import heapq
 from bisect import insort
 from collections import OrderedDict
 from collections.abc import Iterable
+from operator import attrgetter
 
 import msgspec
 
@@ -22,6 +23,10 @@ class Line(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     price: float | None = None
     amount: float | None = None
     probability: float | None = None
+
+
+line_fields = attrgetter(*Line.__struct_fields__)
+"""Picks a `Line`'s values out of a decoded message."""
 
 
 class Group(msgspec.Struct, array_like=True, gc=False):
