@@ -56,6 +56,10 @@ def free_port(wanted: int = 0) -> int:
         return int(server.getsockname()[1])
 
 
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
 def class_path() -> str:
     """Kafka's jars, which Maven gathers into the user's cache the first time."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tidemine"
@@ -91,25 +95,40 @@ class Broker:
         self,
         port: int | None = None,
         *,
+        controller_port: int | None = None,
         listeners: Mapping[str, str] | None = None,
         properties: Mapping[str, object] | None = None,
         format_options: Sequence[str] = (),
         quick_start: bool = True,
+        cluster_id: str | None = None,
+        heap_megabytes: int = 512,
     ) -> None:
         # Java's first compiler alone starts sooner and takes less from the tests; benchmarks want both.
         tuning = ["-XX:TieredStopAtLevel=1"] if quick_start else []
-        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", *tuning, "-cp", class_path()]
+        self._java = ["java", f"-Xmx{heap_megabytes}m", "-XX:+UseSerialGC", *tuning, "-cp", class_path()]
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
-        self.ports = {name: free_port() for name in protocols} | ({"PLAINTEXT": port} if port else {})
+        wanted = {"PLAINTEXT": port, "CONTROLLER": controller_port}
+        self.ports = {name: wanted.get(name) or free_port() for name in protocols}
         self.address = f"{HOST}:{self.ports['PLAINTEXT']}"
         self.folder = Path(tempfile.mkdtemp(prefix="tidemine-kafka-"))
         self.log = self.folder / "broker.log"
         self.process: subprocess.Popen[bytes] | None = None
         self._properties = self.folder / "server.properties"
         self._write_properties(protocols, properties or {})
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        options = [f"--cluster-id={cluster_id}", f"--config={self._properties}", *format_options]
+        self._format_options = [f"--cluster-id={cluster_id or new_cluster_id()}", *format_options]
+        self.wipe()
+
+    def wipe(self) -> None:
+        """Give a broker that is stopped an empty disk."""
+        shutil.rmtree(self.folder / "data", ignore_errors=True)
+        options = [f"--config={self._properties}", *self._format_options]
         _run(*self._java, "kafka.tools.StorageTool", "format", *options)
+
+    def move(self) -> None:
+        """Give a broker that is stopped another port for its clients."""
+        before, self.ports["PLAINTEXT"] = self.address, free_port()
+        self.address = f"{HOST}:{self.ports['PLAINTEXT']}"
+        self._properties.write_text(self._properties.read_text().replace(before, self.address))
 
     def _write_properties(self, protocols: Mapping[str, str], extra: Mapping[str, object]) -> None:
         urls = {name: f"{name}://{HOST}:{port}" for name, port in self.ports.items()}

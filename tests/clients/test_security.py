@@ -23,7 +23,8 @@ from kafka.admin import (
 from tidemine.errors import SettingError
 from tidemine_service.config import load_config
 from tidemine_service.config.kafka import KafkaConfig
-from tidemine_service.kafka.connection import BrokerError, open_admin, receive
+from tidemine_service.kafka.connection import BrokerError, open_admin
+from tidemine_service.kafka.internals import receive
 from tidemine_service.kafka.sending import sending
 from tidemine_service.kafka.subscription import subscribe
 

@@ -14,7 +14,8 @@ from kafka import TopicPartition
 from devtools.broker import free_port
 from tests.service.events import encoded
 from tidemine_service.config import load_config
-from tidemine_service.kafka.connection import discard_producer, open_admin, open_consumer, open_producer
+from tidemine_service.kafka.connection import open_admin, open_consumer, open_producer
+from tidemine_service.kafka.internals import discard_producer
 from tidemine_service.kafka.runtime import Runtime
 from tidemine_service.kafka.topics import ensure_service_topics
 from tidemine_service.messages.parts import Joiner

@@ -12,7 +12,8 @@ from tests.service.events import examples
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.ingest.records import Record
 from tidemine_service.kafka.connection import open_admin, open_consumer, open_producer
-from tidemine_service.kafka.unpacking import _WholeBatches, keep_batches_whole, unpack
+from tidemine_service.kafka.internals import WholeBatches
+from tidemine_service.kafka.unpacking import unpack
 
 
 def messages(rng, count):
@@ -26,9 +27,7 @@ def messages(rng, count):
 
 def read(kafka, place, start, whole):
     records = []
-    with closing(open_consumer(kafka, fetch_max_wait_ms=10)) as consumer:
-        if whole:
-            keep_batches_whole(consumer, place.topic)
+    with closing(open_consumer(kafka, fetch_max_wait_ms=10, whole_batches=[place.topic] * whole)) as consumer:
         consumer.assign([place])
         consumer.seek(place, start)
         end = consumer.end_offsets([place])[place]
@@ -70,7 +69,7 @@ def built(magic, count):
 
 
 def polled_from(data):
-    batches = _WholeBatches(MemoryRecords(data))
+    batches = WholeBatches(MemoryRecords(data))
     return [record for batch in iter(batches.next_batch, None) for record in batch]
 
 

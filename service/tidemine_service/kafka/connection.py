@@ -2,34 +2,23 @@
 
 import contextlib
 import re
-import socket
-import ssl
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import (
-    AuthorizationError,
-    KafkaConnectionError,
-    KafkaError,
-    KafkaTimeoutError,
-    SaslAuthenticationFailedError,
-    UnsupportedSaslMechanismError,
-)
-from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, SaslAuthenticationFailedError
 
 from tidemine_service.config.kafka import KafkaConfig
+from tidemine_service.kafka.internals import Consumer, Network
 from tidemine_service.kafka.security import security_options
 
-_WIND_UP_SECONDS = 2
-_CHUNK_BYTES = 1 << 17
-_PERMANENT = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError)
+C = TypeVar("C")
+
+# The least is about as long as Kafka takes to replace a broker that has fallen silent.
+_LEAST_REQUEST_SECONDS, _MOST_REQUEST_SECONDS = 10, 30
 _HINTS = {
     "verify failed": "check kafka.ssl_cafile, and that the certificate names this host",
-    "refused|unreach|DNS|timed out": "check that it is running, and kafka.bootstrap_servers",
+    "refused|unreach|DNS|timed out|no answer": "check that it is running, and kafka.bootstrap_servers",
     "": "check kafka.security_protocol, and kafka.ssl_certfile for mutual TLS",
 }
 
@@ -38,16 +27,16 @@ class BrokerError(ConnectionError):
     """The cluster cannot be reached, or refuses what was asked. The message is written for the user."""
 
 
-def open_consumer(config: KafkaConfig, **options: Any) -> KafkaConsumer:
+def open_consumer(config: KafkaConfig, **options: Any) -> Consumer:
     """A consumer of raw bytes that reads only what was committed, and commits nothing by itself."""
     defaults = {
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
         "isolation_level": "read_committed",
-        "allow_auto_create_topics": False,
         "metrics_enabled": False,
+        "request_timeout_ms": _request_timeout_ms(config),
     }
-    return _open(KafkaConsumer, config, defaults | options)
+    return _open(Consumer, config, defaults | options)
 
 
 def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
@@ -58,22 +47,20 @@ def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
         "batch_size": min(256 * 1024, config.max_message_bytes),
         "linger_ms": 5,
         "max_request_size": config.max_batch_bytes,
-        "allow_auto_create_topics": False,
         "metrics_enabled": False,
+        "request_timeout_ms": _request_timeout_ms(config),
     }
     return _open(KafkaProducer, config, defaults | options)
 
 
-def discard_producer(producer: KafkaProducer) -> None:
-    """Close a producer at once. Its own `close` raises while sends are pending, and lets them go on."""
-    producer._sender.force_close()
-    producer._sender.join(_WIND_UP_SECONDS)
-    with contextlib.suppress(KafkaError):
-        producer.close(0)
-
-
 def open_admin(config: KafkaConfig, **options: Any) -> KafkaAdminClient:
     return _open(KafkaAdminClient, config, options)
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Tells a cluster that says no, which stops the service, from one that is away, which it waits for."""
+    refusals = (AuthorizationError, SaslAuthenticationFailedError)
+    return isinstance(error, refusals) or isinstance(error.__cause__, refusals)
 
 
 @contextlib.contextmanager
@@ -93,72 +80,37 @@ def _complaint(config: KafkaConfig, error: KafkaError) -> str:
     return f"failed: {error}"
 
 
-class _Connections(KafkaConnectionManager):  # type: ignore[misc]
-    """Notes why the first connection fails. kafka-python retries every cause, and reports a time-out."""
+def _open(client_class: type[C], config: KafkaConfig, options: dict[str, Any]) -> C:
+    made: list[Network] = []
 
-    failure: Exception | None = None
+    def network(**settings: Any) -> Network:
+        made.append(Network(**settings))
+        return made[0]
 
-    def get_connection(self, *arguments: Any, **options: Any) -> Any:
-        if self.bootstrapped:
-            return super().get_connection(*arguments, **options)
-        if isinstance(self.failure, _PERMANENT):
-            raise self.failure
-        connection = super().get_connection(*arguments, **options)
-        connection.init_future.add_errback(self._note)
-        return connection
-
-    def _note(self, failure: Exception) -> None:
-        if self.failure is None or "timed out" not in str(failure).lower():  # The last try is cut short.
-            self.failure = failure
-
-    async def _build_transport(self, *arguments: Any, **options: Any) -> Any:
-        transport = await super()._build_transport(*arguments, **options)
-        transport._sock_recv = partial(receive, transport._sock)
-        return transport
-
-
-def receive(source: socket.socket) -> tuple[bytes, Exception | None]:
-    """What has arrived, or else why nothing will.
-
-    kafka-python's own drops the bytes that come just before the end, such as the refusal of a password.
-    """
-    chunks, failure = [], None
-    try:
-        while chunk := source.recv(_CHUNK_BYTES):
-            chunks.append(chunk)
-        failure = KafkaConnectionError("socket disconnected")
-    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-        pass
-    except OSError as error:
-        failure = KafkaConnectionError(error)
-    return b"".join(chunks), None if chunks else failure
-
-
-def _open(client_class: Any, config: KafkaConfig, options: dict[str, Any]) -> Any:
-    made: list[tuple[KafkaNetClient, _Connections]] = []
-
-    def network(**settings: Any) -> KafkaNetClient:
-        selector = NetworkSelector(**settings)
-        connections = _Connections(selector, **settings)
-        made.append((KafkaNetClient(selector, connections), connections))
-        return made[0][0]
-
+    timeout_ms = int(config.timeout_seconds * 1000)
     defaults = {
+        "kafka_client": network,
         "bootstrap_servers": config.bootstrap_servers.split(","),
         "client_id": "tidemine",
-        "bootstrap_timeout_ms": int(config.timeout_seconds * 1000),
-        "reconnect_backoff_max_ms": 2000,
+        "bootstrap_timeout_ms": timeout_ms,
+        "socket_connection_setup_timeout_ms": timeout_ms,
+        "socket_connection_setup_timeout_max_ms": timeout_ms,
+        "reconnect_backoff_max_ms": 1000,
     }
     with explained(config):
         try:
-            return client_class(kafka_client=network, **defaults | security_options(config) | options)
+            return client_class(**defaults | security_options(config) | options)
         except BaseException as error:
-            for abandoned, connections in made:
-                cause = _cause(connections.failure)
+            for abandoned in made:
+                cause = _cause(abandoned.bootstrap_failure)
                 abandoned.close()  # A constructor that fails leaves its thread and sockets behind.
                 if isinstance(error, KafkaTimeoutError):
                     raise BrokerError(f"cannot reach Kafka at {config.bootstrap_servers}: {cause}") from error
             raise
+
+
+def _request_timeout_ms(config: KafkaConfig) -> int:
+    return int(min(max(config.timeout_seconds, _LEAST_REQUEST_SECONDS), _MOST_REQUEST_SECONDS) * 1000)
 
 
 def _cause(failure: Exception | None) -> str:

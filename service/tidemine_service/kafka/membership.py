@@ -15,9 +15,8 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutError, KafkaError
 
 from tidemine_service.config import Config
-from tidemine_service.kafka.connection import open_consumer
+from tidemine_service.kafka.connection import is_refusal, open_consumer
 from tidemine_service.kafka.offsets import HAS_STATE, marked_partition
-from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.pipeline.ports import GLOBAL
 from tidemine_service.telemetry.logs import log
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from kafka.errors import KafkaError
 
-from tidemine_service.kafka.connection import BrokerError, explained
+from tidemine_service.kafka.connection import BrokerError, explained, is_refusal
 from tidemine_service.kafka.membership import HEARTBEAT_SECONDS, Membership
 from tidemine_service.kafka.offsets import Offsets, state_partition
-from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.kafka.store import Store, shard_name
 from tidemine_service.kafka.writer import Writer
 from tidemine_service.pipeline.pipeline import Pipeline

@@ -9,7 +9,7 @@ from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import Offsets
-from tidemine_service.kafka.unpacking import keep_batches_whole, unpack
+from tidemine_service.kafka.unpacking import unpack
 from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.state.records import StateError
 from tidemine_service.telemetry.logs import log
@@ -26,6 +26,7 @@ class Reader:
         self._paused: set[TopicPartition] = set()
         self._consumer = open_consumer(
             self._config.kafka,
+            whole_batches=[self._config.input],
             auto_offset_reset="none",
             fetch_max_wait_ms=100,
             fetch_max_bytes=4 * _LEAST_FETCH,
@@ -33,7 +34,6 @@ class Reader:
             # A poll takes all of a fetch. Otherwise the next fetch names only the idle partitions, and waits.
             max_poll_records=10**6,
         )
-        keep_batches_whole(self._consumer, self._config.input)
 
     def reposition(self) -> None:
         """Follow a change of the pipeline's shards."""
@@ -60,7 +60,7 @@ class Reader:
             log.error("topic_truncated", error=str(error))
             return self._find_places()
         if polled:
-            self._consumer._fetcher.send_fetches()  # The broker can work on the next fetch meanwhile.
+            self._consumer.prefetch()
         started = time.monotonic()
         has_backlog = [self._hand_over(place, polled.get(place, ())) for place in self._positions]
         return self._pace(time.monotonic() - started, any(has_backlog))
@@ -82,9 +82,8 @@ class Reader:
     def _pace(self, seconds: float, has_backlog: bool) -> None:
         """Fetch what can be worked through in a moment, whatever the compression and the number of miners."""
         if has_backlog or seconds > _WORK_SECONDS:
-            settings = self._consumer._fetcher.config
-            size = settings["fetch_max_bytes"] * min(_WORK_SECONDS / max(seconds, 1e-3), 1.25)
-            settings["fetch_max_bytes"] = int(min(max(size, _LEAST_FETCH), _MOST_FETCH))
+            size = self._consumer.fetch_bytes * min(_WORK_SECONDS / max(seconds, 1e-3), 1.25)
+            self._consumer.fetch_bytes = int(min(max(size, _LEAST_FETCH), _MOST_FETCH))
 
     def _pause_unwanted(self) -> None:
         wanted = {TopicPartition(self._config.input, partition) for partition in self._pipeline.wanted()}

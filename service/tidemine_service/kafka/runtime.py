@@ -9,12 +9,11 @@ from contextlib import ExitStack, closing
 from tidemine.errors import SettingError
 from tidemine.warm_up import warm_up
 from tidemine_service.config import Config
-from tidemine_service.kafka.connection import BrokerError, explained, open_admin
+from tidemine_service.kafka.connection import BrokerError, explained, is_refusal, open_admin
 from tidemine_service.kafka.membership import Membership, remove_predecessor
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.ownership import Ownership
 from tidemine_service.kafka.reader import Reader
-from tidemine_service.kafka.refusals import is_refusal
 from tidemine_service.kafka.topics import ensure_service_topics
 from tidemine_service.kafka.unpacking import unpack
 from tidemine_service.pipeline.context import Context

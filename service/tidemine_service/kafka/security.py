@@ -28,6 +28,8 @@ def _tls_context(config: KafkaConfig) -> ssl.SSLContext:
     """Verifies the broker's certificate and host name. No setting turns that off."""
     with _reading(config, "ssl_cafile"):
         context = ssl.create_default_context(cafile=config.ssl_cafile)
+    # Python 3.13 turns this on, and then rejects many private authorities, such as those with no key usage.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if config.ssl_certfile:
         # Given no password at all, OpenSSL would ask for one on the terminal.
         password = _secret(config, "ssl_password")

@@ -9,7 +9,8 @@ from kafka import KafkaProducer
 from kafka.partitioner import murmur2
 
 from tidemine_service.config import Config
-from tidemine_service.kafka.connection import discard_producer, explained, open_producer
+from tidemine_service.kafka.connection import explained, open_producer
+from tidemine_service.kafka.internals import discard_producer
 from tidemine_service.kafka.topics import partition_count
 
 _DELIVERY_SECONDS = 60

@@ -8,7 +8,8 @@ from contextlib import closing
 from kafka.errors import KafkaTimeoutError
 
 from tidemine_service.config import Config
-from tidemine_service.kafka.connection import discard_producer, open_consumer, open_producer
+from tidemine_service.kafka.connection import open_consumer, open_producer
+from tidemine_service.kafka.internals import discard_producer
 from tidemine_service.kafka.offsets import state_partition
 from tidemine_service.pipeline.ports import GLOBAL, Output
 from tidemine_service.state.records import Chunker

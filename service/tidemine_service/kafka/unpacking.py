@@ -1,67 +1,27 @@
-"""Reads the input's record batches in one compiled pass.
+"""Reads the input's record batches in one compiled pass, with no Python object for each record."""
 
-kafka-python spends longer making an object of each record than the service spends decoding it. So the
-consumer is made to hand over each batch whole, as if it were one record. It still checks the checksums,
-skips aborted transactions and keeps the position. This leans on its internals, as tests/service checks.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from kafka import KafkaConsumer
 from kafka.errors import CorruptRecordError
-from kafka.record.default_records import DefaultRecord
 
 from tidemine.common.arrays import Bytes, Ints, offsets_of
 from tidemine.common.compiled import kernel, step
 from tidemine_service.ingest.records import Record, Records
+from tidemine_service.kafka.internals import WholeBatch
 
 _LOG_APPEND_TIME = 1
 
 
-class _WholeBatch:
-    """Stands in for a record batch, and for the value of the one record that it then seems to hold."""
-
-    def __init__(self, batch: Any) -> None:
-        self.batch = batch
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.batch, name)
-
-    def __len__(self) -> int:
-        return 1
-
-    def __iter__(self) -> Iterator[DefaultRecord]:
-        yield DefaultRecord(self.batch.size_in_bytes, self.batch.last_offset, 0, 0, None, self, [])
-
-
-class _WholeBatches:
-    def __init__(self, batches: Any) -> None:
-        self._batches = batches
-
-    def next_batch(self) -> Any:
-        batch = self._batches.next_batch()
-        return batch if batch is None or batch.magic != 2 or batch.is_control_batch else _WholeBatch(batch)
-
-
-def keep_batches_whole(consumer: KafkaConsumer, topic: str) -> None:
-    """From now on, what the consumer polls from this topic must go through `unpack`."""
-    reader = consumer._fetcher.PartitionRecords
-    consumer._fetcher.PartitionRecords = lambda offset, place, batches, **options: reader(
-        offset, place, _WholeBatches(batches) if place.topic == topic else batches, **options
-    )
-
-
 def unpack(polled: Sequence[Any]) -> Records:
-    batches = [record.value.batch for record in polled if isinstance(record.value, _WholeBatch)]
+    batches = [record.value for record in polled if isinstance(record.value, WholeBatch)]
     if len(batches) < len(polled):  # Some are in a format from before Kafka 0.11.
         groups = (
-            record.value.batch if isinstance(record.value, _WholeBatch) else [record] for record in polled
+            record.value.batch if isinstance(record.value, WholeBatch) else [record] for record in polled
         )
         return Records.of([Record(r.key, r.value, r.timestamp, r.offset) for group in groups for r in group])
-    # Starting to iterate a batch decompresses it.
-    bodies = [memoryview(batch._buffer)[batch._pos :] for batch in map(iter, batches)]
+    bodies = [batch.body() for batch in batches]
     data, counts = b"".join(bodies), np.array([batch.records_count for batch in batches], np.int64)
     if (counts < 0).any() or counts.sum() > len(data):
         raise CorruptRecordError("a record batch of the input has an impossible count")
