@@ -8,13 +8,14 @@ from itertools import count
 from kafka import KafkaConsumer, KafkaProducer
 
 from tidemine_service.cli import main
+from tidemine_service.kafka import store
 from tidemine_service.state import restoring
 
 MOMENTS = {
     "sending": (KafkaProducer, "flush", "before"),
     "before_commit": (KafkaProducer, "commit_transaction", "before"),
     "after_commit": (KafkaProducer, "commit_transaction", "after"),
-    "after_fencing": (KafkaProducer, "init_transactions", "after"),
+    "after_fencing": (store, "fence", "after"),
     "rebuilding": (restoring, "decode_segment", "after"),
     "polling": (KafkaConsumer, "highwater", "after"),
 }

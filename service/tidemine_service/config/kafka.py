@@ -22,6 +22,12 @@ class KafkaConfig(BaseModel):
         le=32_000_000,
         description="The largest message to publish. Larger results go in parts.",
     )
+    replication_factor: int | None = Field(
+        None,
+        ge=1,
+        le=100,
+        description="Replicas of the topics that are created: the cluster's default, but three where it can.",
+    )
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
         "PLAINTEXT", description="Whether to use TLS (`SSL`), a password (`SASL_`), or both."
     )

@@ -87,14 +87,11 @@ def _open(client_class: type[C], config: KafkaConfig, options: dict[str, Any]) -
         made.append(Network(**settings))
         return made[0]
 
-    timeout_ms = int(config.timeout_seconds * 1000)
     defaults = {
         "kafka_client": network,
         "bootstrap_servers": config.bootstrap_servers.split(","),
         "client_id": "tidemine",
-        "bootstrap_timeout_ms": timeout_ms,
-        "socket_connection_setup_timeout_ms": timeout_ms,
-        "socket_connection_setup_timeout_max_ms": timeout_ms,
+        "bootstrap_timeout_ms": int(config.timeout_seconds * 1000),
         "reconnect_backoff_max_ms": 1000,
     }
     with explained(config):

@@ -76,8 +76,10 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
 
     failure: Exception | None = None
 
-    def __init__(self, selector: NetworkSelector, **settings: Any) -> None:
-        super().__init__(selector, **settings)
+    def __init__(self, selector: NetworkSelector, /, **settings: Any) -> None:
+        # Clients do not take these options, and would give a silent broker up to 30 s.
+        limits = ("socket_connection_setup_timeout_ms", "socket_connection_setup_timeout_max_ms")
+        super().__init__(selector, **settings | dict.fromkeys(limits, settings["bootstrap_timeout_ms"]))
         # The option of this name never arrives here, and a deleted topic would come back with defaults.
         self.cluster.config["allow_auto_create_topics"] = False
 
@@ -97,9 +99,7 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
                         return True
                 else:
                     self._dial_next(servers)
-                    await self._bootstrap_wakeup(
-                        _HEAD_START_SECONDS / 5 if self.failure else _HEAD_START_SECONDS
-                    )
+                    await self._bootstrap_wakeup(_HEAD_START_SECONDS)
         finally:
             for server in servers:
                 self.close(server)

@@ -4,44 +4,22 @@ The group only deals the shards out. Safety comes from each shard's transactiona
 can go on working through a rebalance, and keeps the windows of the shards that stay with it.
 """
 
-import socket
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaAdminClient, OffsetAndMetadata, TopicPartition
-from kafka.admin import MemberToRemove
+from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutError, KafkaError
 
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import is_refusal, open_consumer
+from tidemine_service.kafka.group import client_id, protocol_name, unshared
 from tidemine_service.kafka.offsets import HAS_STATE, marked_partition
 from tidemine_service.pipeline.ports import GLOBAL
 from tidemine_service.telemetry.logs import log
 
 HEARTBEAT_SECONDS = 0.3
 _REJOIN_MS = 30_000
-_MISCONFIGURED = (InconsistentGroupProtocolError, InvalidSessionTimeoutError)
-
-
-def members(admin: KafkaAdminClient, config: Config) -> list[dict[str, Any]]:
-    return list(admin.describe_groups([config.name])[config.name]["members"])
-
-
-def _client_id(config: Config) -> str:
-    return f"tidemine-{socket.gethostname()}-{config.http.host}-{config.http.port}"
-
-
-def remove_predecessor(admin: KafkaAdminClient, config: Config) -> None:
-    """A member that had this host and port is dead. Removing it saves waiting for its session to end."""
-    if config.http.port:
-        dead = [
-            member["member_id"]
-            for member in members(admin, config)
-            if member["client_id"] == _client_id(config)
-        ]
-        admin.remove_group_members(config.name, [MemberToRemove(member_id) for member_id in dead])
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -53,11 +31,13 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self.failure: Exception | None = None
         self._offsets: dict[TopicPartition, OffsetAndMetadata] = {}
         self._stop = threading.Event()
+        assignor = StickyPartitionAssignor()
+        assignor.name = protocol_name(config)
         self._consumer = open_consumer(
             config.kafka,
-            client_id=_client_id(config),
+            client_id=client_id(config),
             group_id=config.name,
-            partition_assignment_strategy=[StickyPartitionAssignor],
+            partition_assignment_strategy=[assignor],
             session_timeout_ms=int(config.session_seconds * 1000),
             heartbeat_interval_ms=int(HEARTBEAT_SECONDS * 1000),
             max_poll_interval_ms=max(_REJOIN_MS, int(config.session_seconds * 1000)),
@@ -109,8 +89,10 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def _poll(self) -> None:
         try:
             self._consumer.poll(timeout_ms=100 if self.is_settled else 1000)
+        except InconsistentGroupProtocolError:
+            raise unshared(self._config) from None
         except KafkaError as error:
-            if is_refusal(error) or isinstance(error, _MISCONFIGURED):
+            if is_refusal(error) or isinstance(error, InvalidSessionTimeoutError):
                 raise
             log.debug("group_unavailable", error=str(error))
             self._stop.wait(HEARTBEAT_SECONDS)

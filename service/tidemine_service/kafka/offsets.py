@@ -1,6 +1,6 @@
 """Looks up where partitions begin and end, and how far the service's group has read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from kafka import TopicPartition
@@ -9,6 +9,7 @@ from kafka.errors import LeaderNotAvailableError
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.pipeline.ports import GLOBAL
+from tidemine_service.state.records import StateError
 
 HAS_STATE = "tidemine: has state"
 """Marks one of the group's offsets for each shard that has been stored, so that a lost state topic shows."""
@@ -28,21 +29,29 @@ def marked_partition(config: Config, shard: int) -> TopicPartition:
     )
 
 
+def truncated(topic: str, partition: int, end: int, position: int) -> StateError:
+    return StateError(
+        f"partition {partition} of {topic} ends at offset {end}, but was read up to {position}, "
+        "so it has been truncated or made anew. Run `tidemine reset` for each miner"
+    )
+
+
 class Offsets:
     """It has a connection of its own, because Kafka answers nothing else on one that waits for a fetch."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, existing: Container[str] | None = None) -> None:
+        """A topic that is not among those `existing` counts as empty, as it will be once it is created."""
+        self._config, self._existing = config, existing
         self._consumer = open_consumer(
             config.kafka, group_id=config.name, isolation_level="read_uncommitted", metadata_max_age_ms=2000
         )
 
     def beginnings(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
-        return _look_up(self._consumer.beginning_offsets, topic, partitions)
+        return self._look_up(self._consumer.beginning_offsets, topic, partitions)
 
     def ends(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
         """Past any open transaction, since committed events can wait behind one."""
-        return _look_up(self._consumer.end_offsets, topic, partitions)
+        return self._look_up(self._consumer.end_offsets, topic, partitions)
 
     def at_time(self, topic: str, partitions: Iterable[int], seconds: float) -> dict[int, int]:
         """The first message of that time or later, or the end."""
@@ -69,13 +78,14 @@ class Offsets:
         """As of the last two seconds, for a topic that has been looked up."""
         return len(self._consumer.partitions_for_topic(topic))
 
+    def _look_up(self, lookup: Callable[..., Any], topic: str, partitions: Iterable[int]) -> dict[int, int]:
+        if self._existing is not None and topic not in self._existing:
+            return dict.fromkeys(partitions, 0)
+        try:
+            found = lookup([TopicPartition(topic, partition) for partition in partitions], _TIMEOUT_MS)
+        except KeyError as error:  # How kafka-python reports that some of the partitions have no leader.
+            raise LeaderNotAvailableError(f"topic {topic}") from error
+        return {place.partition: offset for place, offset in found.items()}
+
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=0)
-
-
-def _look_up(lookup: Callable[..., Any], topic: str, partitions: Iterable[int]) -> dict[int, int]:
-    try:
-        found = lookup([TopicPartition(topic, partition) for partition in partitions], _TIMEOUT_MS)
-    except KeyError as error:  # How kafka-python reports that some of the partitions have no leader.
-        raise LeaderNotAvailableError(f"topic {topic}") from error
-    return {place.partition: offset for place, offset in found.items()}

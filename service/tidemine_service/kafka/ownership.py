@@ -4,19 +4,20 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from kafka.errors import KafkaError
 
+from tidemine_service.kafka.background import in_background
 from tidemine_service.kafka.connection import BrokerError, explained, is_refusal
 from tidemine_service.kafka.membership import HEARTBEAT_SECONDS, Membership
-from tidemine_service.kafka.offsets import Offsets, state_partition
+from tidemine_service.kafka.offsets import Offsets
+from tidemine_service.kafka.restoring import restore_shard
 from tidemine_service.kafka.store import Store, shard_name
 from tidemine_service.kafka.writer import Writer
 from tidemine_service.pipeline.pipeline import Pipeline
-from tidemine_service.pipeline.ports import GLOBAL
-from tidemine_service.pipeline.shard import Shard, Starts
-from tidemine_service.state.records import StateError, assemble, damaged
+from tidemine_service.pipeline.shard import Shard
 from tidemine_service.telemetry.logs import log
 
 _RESTORES_AT_ONCE = 4
@@ -41,6 +42,8 @@ class Ownership:
         self._restores: dict[int, _Restore] = {}
         self._leases: dict[int, object] = {}
         self._retry_at = 0.0
+        self.trouble = ""
+        """Why a shard was last dropped or not restored, until all are back."""
 
     @property
     def is_restoring(self) -> bool:
@@ -63,11 +66,11 @@ class Ownership:
                 : _RESTORES_AT_ONCE - len(self._restores)
             ]:
                 self._leases[number] = leases[number]
-                self._restores[number] = restore = _Restore(Future(), threading.Event())
-                # A daemon, since a broker that is away must not hold up the exit.
-                threading.Thread(
-                    target=self._run, args=(number, restore), name="restore", daemon=True
-                ).start()
+                cancel = threading.Event()
+                restored = in_background("restore", partial(self._restore, number, cancel))
+                self._restores[number] = _Restore(restored, cancel)
+        if not self.is_restoring:
+            self.trouble = ""
         return before != self.writers
 
     def _adopt(self, number: int) -> None:
@@ -81,6 +84,7 @@ class Ownership:
         if is_refusal(failure) or not isinstance(failure, KafkaError | BrokerError | TimeoutError):
             with explained(self._context.config.kafka):
                 raise failure
+        self.trouble = str(failure)
         log.warning(event, shard=shard_name(number), error=str(failure))
         self._retry_at = time.monotonic() + _RETRY_SECONDS
 
@@ -97,36 +101,21 @@ class Ownership:
         for number in list(self._leases):
             self._drop(number)
 
-    def _run(self, number: int, restore: _Restore) -> None:
-        context, started, writer = self._context, time.monotonic(), None
+    def _restore(self, number: int, cancel: threading.Event) -> tuple[Shard, Writer]:
+        context, started = self._context, time.monotonic()
         log.info("restoring", shard=shard_name(number))
+        store = Store(context.config, number)
+        writer = Writer(
+            store, context.monitor, lambda done: self._membership.note_stored(number, done.positions)
+        )
         try:
-            store = Store(context.config, number)
-            writer = Writer(
-                store, context.monitor, lambda done: self._membership.note_stored(number, done.positions)
-            )
-            shard = self._restored(number, store.take_over(restore.cancel), writer)
-        except Exception as error:
-            if writer is not None:
-                writer.close()
-            place = "{}, partition {}".format(*state_partition(context.config, number))
-            return restore.shard.set_exception(
-                StateError(f"{place}: {error}") if type(error) is StateError else error
-            )
+            records = store.take_over(cancel)
+            with closing(Offsets(context.config)) as offsets:
+                shard = restore_shard(context, number, records, writer, offsets)
+        except Exception:
+            writer.close()
+            raise
         context.monitor.metrics.restores.observe(seconds := time.monotonic() - started)
         transactions = {name: share.miner.transactions for name, share in shard.miners.items()}
         log.info("restored", shard=shard_name(number), transactions=transactions, seconds=round(seconds, 3))
-        return restore.shard.set_result((shard, writer))
-
-    def _restored(self, number: int, records: dict[bytes, bytes], writer: Writer) -> Shard:
-        config = self._context.config
-        partitions = range(self._context.input_partitions) if number == GLOBAL else [number]
-        with closing(Offsets(config)) as offsets:
-            if not records and offsets.had_state(number):
-                raise damaged("it is empty, although this service has stored state before")
-            starts = Starts(
-                offsets.beginnings(config.input, partitions), offsets.committed(config.input, partitions)
-            )
-        documents = assemble(records)
-        records.clear()
-        return Shard(number, self._context, documents, starts, writer)
+        return shard, writer

@@ -8,10 +8,9 @@ from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from tidemine_service.kafka.connection import open_consumer
-from tidemine_service.kafka.offsets import Offsets
+from tidemine_service.kafka.offsets import Offsets, truncated
 from tidemine_service.kafka.unpacking import unpack
 from tidemine_service.pipeline.pipeline import Pipeline
-from tidemine_service.state.records import StateError
 from tidemine_service.telemetry.logs import log
 
 _LEAST_FETCH, _MOST_FETCH = 32 << 10, 2 << 20
@@ -105,10 +104,7 @@ class Reader:
             elif position < earliest:
                 self._pipeline.expire(partition, earliest)
             elif position > end:
-                raise StateError(
-                    f"partition {partition} of {topic} ends at offset {end}, but was read up to {position}, "
-                    "so it has been truncated or made anew. Run `tidemine reset` for each miner"
-                )
+                raise truncated(topic, partition, end, position)
         self.reposition()
 
     def close(self) -> None:

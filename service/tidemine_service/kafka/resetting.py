@@ -1,7 +1,6 @@
 """Discards miners' stored state, whatever shape it is in, and says where they go on from."""
 
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
@@ -9,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from tidemine.errors import SettingError
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import open_admin
-from tidemine_service.kafka.membership import members
+from tidemine_service.kafka.group import Group
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.store import Store
 from tidemine_service.kafka.topics import Topic, ensure_service_topics, find_topics
@@ -61,16 +60,10 @@ class Reset:
         self._key_shards = range(counts.get(config.key_state_topic, 0))
 
     def wait_until_stopped(self) -> None:
-        """An instance that was killed stays in the group until its session ends."""
-        deadline = time.monotonic() + self._config.session_seconds + 1
         with closing(open_admin(self._config.kafka)) as admin:
-            while running := members(admin, self._config):
-                if time.monotonic() > deadline:
-                    names = ", ".join(member["client_id"] for member in running)
-                    raise SettingError(
-                        f"stop every instance of {self._config.name} first; these run: {names}"
-                    )
-                time.sleep(0.5)
+            group = Group(admin, self._config)
+            if running := group.lasting(group.members):
+                raise SettingError(f"stop every instance of {self._config.name} first; these run: {running}")
 
     def holdings(self) -> dict[str, Holding]:
         found = dict.fromkeys(self._miners, Holding(0, 0, {}))

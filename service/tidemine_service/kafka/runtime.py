@@ -4,21 +4,25 @@ import gc
 import sys
 import threading
 import time
+from concurrent.futures import wait
 from contextlib import ExitStack, closing
 
-from tidemine.errors import SettingError
 from tidemine.warm_up import warm_up
 from tidemine_service.config import Config
+from tidemine_service.kafka.background import in_background
 from tidemine_service.kafka.connection import BrokerError, explained, is_refusal, open_admin
-from tidemine_service.kafka.membership import Membership, remove_predecessor
+from tidemine_service.kafka.group import Group
+from tidemine_service.kafka.membership import Membership
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.ownership import Ownership
+from tidemine_service.kafka.preflight import check_cluster, check_partitions
 from tidemine_service.kafka.reader import Reader
-from tidemine_service.kafka.topics import ensure_service_topics
+from tidemine_service.kafka.rehearsal import rehearse
+from tidemine_service.kafka.topic_watch import TopicWatch
+from tidemine_service.kafka.topics import ensure_service_topics, service_topics
 from tidemine_service.kafka.unpacking import unpack
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.pipeline import Pipeline
-from tidemine_service.state.documents import changed_meaning
 from tidemine_service.telemetry.logs import log
 from tidemine_service.telemetry.monitor import Monitor, State
 
@@ -56,11 +60,14 @@ class Runtime:
     def _connect(self, resources: ExitStack, stop: threading.Event) -> bool:
         back_off = 0.5
         while not stop.is_set():
+            opened = in_background("connect", self._open)
+            while not wait([opened], _LONGEST_POLL).done:
+                if stop.is_set():
+                    opened.add_done_callback(lambda late: late.exception() or late.result().close())
+                    return False
             try:
-                with ExitStack() as attempt, explained(self._config.kafka):
-                    self._open(attempt)
-                    resources.push(attempt.pop_all())
-                    return True
+                resources.push(opened.result())
+                return True
             except BrokerError as error:
                 if is_refusal(error):
                     raise
@@ -70,12 +77,27 @@ class Runtime:
             back_off = min(2 * back_off, _LONGEST_BACK_OFF)
         return False
 
-    def _open(self, resources: ExitStack) -> None:
+    def _open(self) -> ExitStack:
+        with ExitStack() as resources, explained(self._config.kafka):
+            self._open_clients(resources, self._prepare_cluster(resources))
+            return resources.pop_all()
+
+    def _prepare_cluster(self, resources: ExitStack) -> dict[str, int]:
         config = self._config
         with closing(open_admin(config.kafka)) as admin:
             partitions = ensure_service_topics(admin, config)
-            self._check_partitions(partitions.get(config.key_state_topic, 0), partitions[config.input])
-            remove_predecessor(admin, config)
+            topics = service_topics(config, partitions[config.input])
+            check_cluster(admin, config, topics)
+            group = Group(admin, config)
+            group.remove_predecessor()
+            group.check_shareable()
+            if not config.per_key_miners and group.members():
+                rehearse(config, partitions)  # A standby must not be ready unless it could take over.
+            self._topics = resources.enter_context(closing(TopicWatch(admin, config, topics)))
+        return partitions
+
+    def _open_clients(self, resources: ExitStack, partitions: dict[str, int]) -> None:
+        config = self._config
         self._offsets = resources.enter_context(closing(Offsets(config)))
         context = Context(config, self._monitor, partitions[config.input])
         self._pipeline = resources.enter_context(closing(Pipeline(context)))
@@ -83,16 +105,6 @@ class Runtime:
         self._reader = resources.enter_context(closing(reader))
         self._membership = resources.enter_context(closing(Membership(config)))
         self._ownership = resources.enter_context(closing(Ownership(self._pipeline, self._membership)))
-
-    def _check_partitions(self, before: int, now: int) -> None:
-        if miners := self._config.per_key_miners:
-            if now > before:
-                raise changed_meaning(" ".join(miners), "partitions", before, now)
-            if now > 1 and self._config.events.key:
-                raise SettingError(
-                    f"with events.key, a key can be in any of the {now} partitions of {self._config.input}, "
-                    f"and miner {miners[0]} would split its window. Send it as the message's key instead"
-                )
 
     def _turn(self, stop: threading.Event, is_warm: bool) -> None:
         pipeline = self._pipeline
@@ -113,7 +125,11 @@ class Runtime:
             stop.wait(_LOOK_SECONDS)
         if is_warm:
             pipeline.step()
-        self._monitor.enter(*self._state(is_warm))
+        state, detail = self._state(is_warm)
+        self._monitor.enter(state, detail)
+        if state is State.WAITING or self._ownership.trouble:
+            self._topics.suspect()
+        self._topics.raise_if_unfit()
 
     def _read(self, stop: threading.Event, is_warm: bool) -> None:
         pipeline, config = self._pipeline, self._config
@@ -128,7 +144,7 @@ class Runtime:
         ends = self._offsets.ends(config.input, range(pipeline.context.input_partitions))
         self._looked_at, self._trouble = time.monotonic(), ""
         if (count := self._offsets.partition_count(config.input)) > len(ends):
-            self._check_partitions(len(ends), count)
+            check_partitions(config, len(ends), count)
             log.info("input_grew", partitions=count)
             pipeline.context.input_partitions = count
             pipeline.follow_input()
@@ -150,7 +166,7 @@ class Runtime:
         if any(writer.is_stalled for writer in self._ownership.writers.values()):
             return State.WAITING, f"Kafka at {self._config.kafka.bootstrap_servers} is slow to commit"
         if self._ownership.is_restoring:
-            return State.RESTORING, ""
+            return State.RESTORING, self._ownership.trouble
         if not is_warm:
             return State.STARTING, "loading the compiled search; the first time, compiling it takes a while"
         if pipeline.is_full:

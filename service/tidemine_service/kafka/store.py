@@ -5,11 +5,12 @@ import time
 from concurrent.futures import CancelledError
 from contextlib import closing
 
+from kafka import KafkaProducer, TopicPartition
 from kafka.errors import KafkaTimeoutError
 
 from tidemine_service.config import Config
-from tidemine_service.kafka.connection import open_consumer, open_producer
-from tidemine_service.kafka.internals import discard_producer
+from tidemine_service.kafka.connection import BrokerError, open_consumer, open_producer
+from tidemine_service.kafka.internals import discard_producer, init_transactions
 from tidemine_service.kafka.offsets import state_partition
 from tidemine_service.pipeline.ports import GLOBAL, Output
 from tidemine_service.state.records import Chunker
@@ -22,48 +23,61 @@ def shard_name(shard: int) -> str:
     return "global" if shard == GLOBAL else str(shard)
 
 
+def open_transactional(config: Config, name: str) -> KafkaProducer:
+    return open_producer(
+        config.kafka,
+        transactional_id=f"{config.name}.{name}",
+        transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
+        max_block_ms=_STALLED_SECONDS * 1000,
+        # A transaction that follows another at once is told to retry, and an answer waits that long.
+        retry_backoff_ms=5,
+    )
+
+
+def fence(producer: KafkaProducer, config: Config, seconds: float) -> None:
+    """Shut out the last producer with this one's id, and abort what it left open."""
+    if not init_transactions(producer, seconds):
+        raise BrokerError(
+            f"Kafka at {config.kafka.bootstrap_servers} has had no transaction coordinator for "
+            f"{seconds:g} s. See that transaction.state.log.replication.factor and "
+            "transaction.state.log.min.isr are at most the number of brokers that run"
+        )
+
+
+def read_state(config: Config, partition: TopicPartition, cancel: threading.Event) -> dict[bytes, bytes]:
+    """The latest committed value of each key."""
+    records: dict[bytes, bytes] = {}
+    options = {"fetch_max_wait_ms": 10, "max_partition_fetch_bytes": 8 << 20, "max_poll_records": 100_000}
+    with closing(open_consumer(config.kafka, **options)) as consumer:
+        consumer.assign([partition])
+        position, moved_at = None, time.monotonic()
+        # The position says when to stop, not the last record: the log ends in a transaction's marker.
+        while position is None or (end := consumer.highwater(partition)) is None or position < end:
+            if cancel.is_set():
+                raise CancelledError
+            for record in consumer.poll(timeout_ms=20).get(partition, ()):
+                if record.value is None:
+                    records.pop(record.key, None)
+                else:
+                    records[record.key or b""] = record.value
+            if position != (position := consumer.position(partition, timeout_ms=0)):
+                moved_at = time.monotonic()
+            elif time.monotonic() - moved_at > _STALLED_SECONDS:
+                raise KafkaTimeoutError(f"reading {partition.topic} has stalled at offset {position}")
+    return records
+
+
 class Store:
     def __init__(self, config: Config, shard: int) -> None:
         self._config, self._partition = config, state_partition(config, shard)
         self._chunker = Chunker({}, config.kafka.max_message_bytes)
-        self._producer = open_producer(
-            config.kafka,
-            transactional_id=f"{config.name}.shard.{shard_name(shard)}",
-            transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
-            max_block_ms=_STALLED_SECONDS * 1000,
-            # A transaction that follows another at once is told to retry, and an answer waits that long.
-            retry_backoff_ms=5,
-        )
+        self._producer = open_transactional(config, f"shard.{shard_name(shard)}")
 
     def take_over(self, cancel: threading.Event) -> dict[bytes, bytes]:
-        """Fence the last owner and abort what it left open. Then read the state, which now holds still."""
-        self._producer.init_transactions()
-        records = self._read(cancel)
+        """Fence the last owner. Then read the state, which now holds still."""
+        fence(self._producer, self._config, 2 * self._config.kafka.timeout_seconds)
+        records = read_state(self._config, self._partition, cancel)
         self._chunker = Chunker(records, self._config.kafka.max_message_bytes)
-        return records
-
-    def _read(self, cancel: threading.Event) -> dict[bytes, bytes]:
-        """The latest committed value of each key."""
-        records: dict[bytes, bytes] = {}
-        options = {"fetch_max_wait_ms": 10, "max_partition_fetch_bytes": 8 << 20, "max_poll_records": 100_000}
-        with closing(open_consumer(self._config.kafka, **options)) as consumer:
-            consumer.assign([self._partition])
-            position, moved_at = None, time.monotonic()
-            # The position says when to stop, not the last record: the log ends in a transaction's marker.
-            while position is None or (end := consumer.highwater(self._partition)) is None or position < end:
-                if cancel.is_set():
-                    raise CancelledError
-                for record in consumer.poll(timeout_ms=20).get(self._partition, ()):
-                    if record.value is None:
-                        records.pop(record.key, None)
-                    else:
-                        records[record.key or b""] = record.value
-                if position != (position := consumer.position(self._partition, timeout_ms=0)):
-                    moved_at = time.monotonic()
-                elif time.monotonic() - moved_at > _STALLED_SECONDS:
-                    raise KafkaTimeoutError(
-                        f"reading {self._partition.topic} has stalled at offset {position}"
-                    )
         return records
 
     def commit(self, output: Output) -> int:

@@ -1,7 +1,7 @@
 """Finding the service's topics, making the missing ones, and refusing the unfit."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
@@ -10,8 +10,11 @@ from tidemine.errors import SettingError
 from tidemine_service.config import Config
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.kafka.connection import BrokerError, explained, open_admin
+from tidemine_service.telemetry.logs import log
 
 _KAFKA_DEFAULT_BYTES = 1_048_588
+_USUAL_REPLICAS = 3
+_SETTING_REFUSED = (errors.PolicyViolationError, errors.InvalidConfigurationError)
 
 
 class Topic(NamedTuple):
@@ -21,20 +24,20 @@ class Topic(NamedTuple):
     compacted: bool = False
     ours: bool = True
     """Whether the service publishes to it, so that its settings matter. False for the input."""
+    holds_state: bool = False
+    """Whether stored state depends on what it holds, so that an empty one cannot take its place."""
 
 
 def service_topics(config: Config, input_partitions: int) -> list[Topic]:
     """Every topic that the service uses. Windows by key are stored in the partition that they come from."""
-    by_key = (
-        [Topic(config.key_state_topic, input_partitions, compacted=True)] if config.per_key_miners else []
-    )
+    by_key = [Topic(config.key_state_topic, input_partitions, compacted=True, holds_state=True)]
     return [
-        Topic(config.input, input_partitions, ours=False),
+        Topic(config.input, input_partitions, ours=False, holds_state=True),
         Topic(config.requests_topic),
         *(Topic(config.patterns_topic(miner)) for miner in config.miners),
         Topic(config.dead_letters_topic),
-        Topic(config.state_topic, compacted=True),
-        *by_key,
+        Topic(config.state_topic, compacted=True, holds_state=True),
+        *(by_key if config.per_key_miners else []),
     ]
 
 
@@ -51,57 +54,120 @@ def partition_count(config: Config, topic: str) -> int:
         return (found or ensure_service_topics(admin, config))[topic]
 
 
+def describe_topics(admin: KafkaAdminClient, topics: Iterable[Topic]) -> dict[str, dict[str, Any]]:
+    """Kafka's metadata for those that exist, by name."""
+    described = {}
+    for found in admin.describe_topics([topic.name for topic in topics]):
+        error = errors.for_code(found["error_code"])
+        if error is errors.NoError:
+            described[found["name"]] = found
+        elif error is not errors.UnknownTopicOrPartitionError:
+            raise error(f"topic {found['name']}")
+    return described
+
+
 def find_topics(admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[Topic]) -> dict[str, int]:
     """The partition counts of those topics that exist. Refuses one that would lose or reject messages."""
-    partitions = {}
     with explained(config):
-        for found in admin.describe_topics([topic.name for topic in topics]):
-            error = errors.for_code(found["error_code"])
-            if error is errors.NoError:
-                partitions[found["name"]] = len(found["partitions"])
-            elif error is not errors.UnknownTopicOrPartitionError:
-                raise error(f"topic {found['name']}")
-        _check_settings(admin, config, [topic for topic in topics if topic.ours and topic.name in partitions])
-    return partitions
+        described = describe_topics(admin, topics)
+        _check_settings(admin, config, [topic for topic in topics if topic.ours and topic.name in described])
+    return {name: len(found["partitions"]) for name, found in described.items()}
 
 
 def ensure_topics(admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[Topic]) -> dict[str, int]:
-    """Every topic's partition count, after making the missing ones with the cluster's replication."""
+    """Every topic's partition count, after making the missing ones."""
     partitions = find_topics(admin, config, topics)
     if missing := [topic for topic in topics if topic.name not in partitions]:
-        create_topics(admin, config, missing)
-        return find_topics(admin, config, topics)
+        partitions |= create_topics(admin, config, missing)
+    if taken := [topic for topic in topics if topic.name not in partitions]:  # Another was quicker.
+        partitions |= find_topics(admin, config, taken)
+    if unseen := [topic.name for topic in topics if topic.name not in partitions]:
+        raise BrokerError(f"topic {unseen[0]} is being created or deleted")
     return partitions
 
 
 def create_topics(
     admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[Topic], *, trial: bool = False
-) -> None:
-    """Create topics, or in a `trial` only ask whether the cluster would."""
+) -> dict[str, int]:
+    """Create topics, or in a `trial` only ask whether the cluster would. Returns those made, with counts."""
     if not topics:
-        return
-    wanted = {
-        topic.name: {"num_partitions": topic.partitions, "configs": _settings(config, topic)}
-        for topic in topics
-    }
+        return {}
     with explained(config):
-        for made in admin.create_topics(wanted, validate_only=trial, raise_errors=False)["topics"]:
-            error = errors.for_code(made["error_code"])
-            if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-                raise error(f"cannot create topic {made['name']}: {made.get('error_message')}")
+        replicas = config.replication_factor or _usual_replicas(admin, topics[0])
+        outcomes = _create(
+            admin, {t: _settings(config, t) | _tuning(t, replicas) for t in topics}, replicas, trial
+        )
+        # Managed services keep some settings to themselves.
+        if plain := [topic for topic, outcome in outcomes.items() if isinstance(outcome, _SETTING_REFUSED)]:
+            log.info(
+                "topic_tuning_refused", topics=[topic.name for topic in plain], error=str(outcomes[plain[0]])
+            )
+            outcomes |= _create(admin, {topic: _settings(config, topic) for topic in plain}, replicas, trial)
+        for outcome in outcomes.values():
+            if isinstance(outcome, (*_SETTING_REFUSED, errors.InvalidReplicationFactorError)):
+                raise SettingError(f"Kafka {outcome.args[0]}")
+            if outcome is not None and not isinstance(outcome, errors.TopicAlreadyExistsError):
+                raise outcome
         if not trial:
-            admin.wait_for_topics(list(wanted), timeout_ms=30_000)
+            admin.wait_for_topics([topic.name for topic in topics], timeout_ms=30_000)
+    return {topic.name: topic.partitions for topic, outcome in outcomes.items() if outcome is None}
+
+
+def _create(
+    admin: KafkaAdminClient, settings: dict[Topic, dict[str, str]], replicas: int, trial: bool
+) -> dict[Topic, Exception | None]:
+    wanted = {
+        topic.name: {"num_partitions": topic.partitions, "replication_factor": replicas, "configs": configs}
+        for topic, configs in settings.items()
+    }
+    answers = admin.create_topics(wanted, validate_only=trial, raise_errors=False)["topics"]
+    failures = {
+        made["name"]: errors.for_code(code)(
+            f"cannot create topic {made['name']}: {made.get('error_message')}"
+        )
+        for made in answers
+        if (code := made["error_code"])
+    }
+    return {topic: failures.get(topic.name) for topic in settings}
+
+
+def _usual_replicas(admin: KafkaAdminClient, topic: Topic) -> int:
+    """The cluster's default, or three if that is more: Kafka's own default keeps a single copy."""
+    asked = {topic.name: {"num_partitions": 1}}
+    (trial,) = admin.create_topics(asked, validate_only=True, raise_errors=False)["topics"]
+    return max(trial.get("replication_factor") or 1, min(_brokers(admin), _USUAL_REPLICAS))
+
+
+def _brokers(admin: KafkaAdminClient) -> int:
+    return sum(not broker.get("is_fenced") for broker in admin.describe_cluster()["brokers"])
 
 
 def _settings(config: KafkaConfig, topic: Topic) -> dict[str, str]:
+    """What a topic must have."""
     if not topic.ours:
         return {}
     return {
         "cleanup.policy": "compact" if topic.compacted else "delete",
         "max.message.bytes": str(max(config.max_batch_bytes, _KAFKA_DEFAULT_BYTES)),
-        # Only closed segments are compacted, and a restore reads all that has not been.
-        **({"segment.bytes": str(64 << 20), "segment.ms": "3600000"} if topic.compacted else {}),
     }
+
+
+def _tuning(topic: Topic, replicas: int) -> dict[str, str]:
+    """What it is better off with."""
+    tuning = {"min.insync.replicas": "2"} if replicas >= _USUAL_REPLICAS else {}
+    # Only closed segments are compacted, and a restore reads all that has not been.
+    return tuning | ({"segment.bytes": str(64 << 20), "segment.ms": "3600000"} if topic.compacted else {})
+
+
+def check_replicas(admin: KafkaAdminClient, config: KafkaConfig, described: dict[str, Any]) -> None:
+    """Refuse a state topic that would go with one broker's disk, unless the configuration accepts that."""
+    replicas = min(len(partition["replica_nodes"]) for partition in described["partitions"])
+    if replicas == 1 and config.replication_factor != 1 and (brokers := _brokers(admin)) > 1:
+        raise SettingError(
+            f"topic {described['name']} has one replica, on a cluster of {brokers} brokers, so the windows "
+            "would be lost with one broker. Add replicas with kafka-reassign-partitions.sh, or accept the "
+            "risk with kafka.replication_factor = 1"
+        )
 
 
 def _check_settings(admin: KafkaAdminClient, config: KafkaConfig, topics: Sequence[Topic]) -> None:

@@ -1,0 +1,26 @@
+"""Makes a shard from the records of its state partition."""
+
+from tidemine_service.kafka.offsets import Offsets, state_partition
+from tidemine_service.pipeline.context import Context
+from tidemine_service.pipeline.ports import GLOBAL, Sink
+from tidemine_service.pipeline.shard import Shard, Starts
+from tidemine_service.state.records import StateError, assemble, damaged
+
+
+def restore_shard(
+    context: Context, number: int, records: dict[bytes, bytes], sink: Sink, offsets: Offsets
+) -> Shard:
+    """Empties `records`, to free their memory early."""
+    config = context.config
+    partitions = range(context.input_partitions) if number == GLOBAL else [number]
+    try:
+        if not records and offsets.had_state(number):
+            raise damaged("it is empty, although this service has stored state before")
+        starts = Starts(
+            offsets.beginnings(config.input, partitions), offsets.committed(config.input, partitions)
+        )
+        documents = assemble(records)
+        records.clear()
+        return Shard(number, context, documents, starts, sink)
+    except StateError as error:
+        raise StateError("{}, partition {}: {}".format(*state_partition(config, number), error)) from None
