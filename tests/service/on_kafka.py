@@ -1,5 +1,6 @@
 """A service on a real broker: its configuration, its instances, and all that it has published."""
 
+import io
 import json
 import signal
 import subprocess
@@ -7,12 +8,14 @@ import sys
 import threading
 import time
 import urllib.request
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stderr, redirect_stdout, suppress
 
+import pytest
 from kafka import TopicPartition
 
 from devtools.broker import free_port
 from tests.service.events import encoded
+from tidemine_service.cli import main
 from tidemine_service.config import load_config
 from tidemine_service.kafka.connection import open_admin, open_consumer, open_producer
 from tidemine_service.kafka.internals import discard_producer
@@ -148,6 +151,12 @@ class Deployment:
 
     def settings(self, miner="m"):
         return self.config.miners[miner].settings
+
+    def command(self, *arguments):
+        """Runs a command with this configuration, in this process. Returns its status and its output."""
+        with redirect_stdout(said := io.StringIO()), redirect_stderr(said), pytest.raises(SystemExit) as exit:
+            main([*map(str, arguments), "-c", str(self.path)])
+        return exit.value.code, said.getvalue()
 
     def start(self):
         self.instances.append(Threaded(self.config))

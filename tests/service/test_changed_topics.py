@@ -31,7 +31,7 @@ def test_a_lowered_size_limit_is_named(running):
     topic = service.config.patterns_topic("m")
     with service.admin() as admin:
         admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": "1000"})])
-    until(lambda: (service.request(min_value=1) and instance.monitor.state != "running") or instance.error)
+    service.request(min_value=1)
     assert f"topic {topic} has max.message.bytes=1000" in str(instance.failure())
 
 

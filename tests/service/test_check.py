@@ -1,37 +1,24 @@
 """`tidemine check` judges what `tidemine run` does, and instances that cannot share the work are refused."""
 
-import pytest
-
 from tests.service.events import baskets
-from tidemine_service.cli import main
 
 ALL = {"algorithm": "hui", "batch_size": 10, "window_batches": 0}
 BY_KEY = ALL | {"per_key": True}
 
 
-@pytest.fixture
-def check(capfd):
-    def check(service):
-        with pytest.raises(SystemExit) as exit:
-            main(["check", "-c", str(service.path)])
-        return exit.value.code, "".join(capfd.readouterr())
-
-    return check
-
-
-def test_check_says_what_a_changed_configuration_does_to_the_state(deploy, check):
+def test_check_says_what_a_changed_configuration_does_to_the_state(deploy):
     service = deploy({"m": ALL, "old": BY_KEY})
     service.send(baskets(45), key="store")
     instance = service.start()
     service.ask()
     service.ask("old", key="store")
-    status, said = check(service)
+    status, said = service.command("check")
     assert (status, said.count("goes on with 45 transactions"), said[-14:]) == (0, 2, "Ready to run.\n")
     assert instance.metric("checkpoint_failures_total") == 0
     instance.stop()
 
     service.configure({"m": ALL | {"window_batches": 2}, "new": ALL})
-    status, said = check(service)
+    status, said = service.command("check")
     assert status == 0
     assert "m will drop 30 of its 45 transactions" in said
     assert "old is stored, with 45 transactions, but not configured" in said
@@ -39,29 +26,29 @@ def test_check_says_what_a_changed_configuration_does_to_the_state(deploy, check
     assert said.endswith("with 3 warnings.\n")
 
     service.configure({"m": ALL | {"exclude_items": ["POST"]}})
-    status, said = check(service)
+    status, said = service.command("check")
     assert (status, "Ready" in said) == (2, False)
     assert str(service.start().failure()) in said
 
     service.configure({"m": ALL}, limits={"window_megabytes": 0.001})
-    assert "more than limits.window_megabytes" in check(service)[1]
+    assert "more than limits.window_megabytes" in service.command("check")[1]
 
     with service.admin() as admin:
         admin.delete_topics([service.config.state_topic])
-    assert "it is empty, although this service has stored state" in check(service)[1]
+    assert "it is empty, although this service has stored state" in service.command("check")[1]
 
 
-def test_check_refuses_a_key_that_would_be_split(deploy, check):
-    status, said = check(deploy({"m": BY_KEY}, input_partitions=3, events={"key": "store"}))
+def test_check_refuses_a_key_that_would_be_split(deploy):
+    status, said = deploy({"m": BY_KEY}, input_partitions=3, events={"key": "store"}).command("check")
     assert (status, "would split its window" in said) == (2, True)
 
 
-def test_a_rolling_update_to_per_key_miners_is_refused(deploy, check):
+def test_a_rolling_update_to_per_key_miners_is_refused(deploy):
     service = deploy({"m": ALL}, session_seconds=2)
     first = service.start().reach("running")
     service.configure({"m": ALL, "stores": BY_KEY})
     second = service.start()
-    assert "cannot share the work" in check(service)[1]
+    assert "cannot share the work" in service.command("check")[1]
     assert "cannot share the work" in str(second.failure())
     assert service.ask()["transactions"] == 0
     assert first.metric("checkpoint_failures_total") == 0

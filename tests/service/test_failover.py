@@ -11,10 +11,8 @@ from devtools.cluster import three_brokers
 from tests.service.events import baskets, essence, library, library_batches
 from tests.service.on_kafka import until
 from tests.service.peers import balancer
-from tidemine.errors import SettingError
-from tidemine_service.config import Config
-from tidemine_service.kafka.checking import findings
-from tidemine_service.kafka.connection import BrokerError, open_admin, open_consumer
+from tidemine_service.config.kafka import KafkaConfig
+from tidemine_service.kafka.connection import open_admin, open_consumer
 
 pytestmark = pytest.mark.slow
 ALL = {"algorithm": "hui", "window_batches": 0}
@@ -30,20 +28,15 @@ def addresses(brokers):
     return ",".join(broker.address for broker in brokers.values())
 
 
-def configured(address, name, **kafka):
-    return Config(
-        name=name, input=f"{name}.in", kafka={"bootstrap_servers": address, **kafka}, miners={"m": ALL}
-    )
-
-
-def test_state_with_one_replica_is_refused_unless_that_is_asked_for(brokers, name):
-    config = configured(addresses(brokers), name)
-    with open_admin(config.kafka) as admin:
+def test_state_with_one_replica_is_refused_unless_that_is_asked_for(brokers, name, deploy):
+    with open_admin(KafkaConfig(bootstrap_servers=addresses(brokers))) as admin:
         settings = {"replication_factor": 1, "configs": {"cleanup.policy": "compact"}}
-        admin.create_topics({config.state_topic: settings}, wait_for_metadata=True)
-    with pytest.raises(SettingError, match=f"{config.state_topic} has one replica"):
-        until(lambda: not list(findings(config)), 5)
-    assert list(findings(configured(addresses(brokers), name, replication_factor=1)))
+        admin.create_topics({f"{name}.state": settings}, wait_for_metadata=True)
+    service = deploy({"m": ALL}, addresses(brokers))
+    assert f"{name}.state has one replica" in service.command("check")[1]
+    assert f"{name}.state has one replica" in str(service.start().failure())
+    service.configure({"m": ALL}, kafka={"bootstrap_servers": addresses(brokers), "replication_factor": 1})
+    assert service.command("check")[0] == 0
 
 
 def has_left(admin, node):
@@ -98,7 +91,7 @@ def own(start_broker):
 
 
 def test_a_deleted_topic_is_not_brought_back_with_the_brokers_defaults(own, name):
-    kafka = configured(own.address, name).kafka
+    kafka = KafkaConfig(bootstrap_servers=own.address)
     with closing(open_consumer(kafka)) as consumer, open_admin(kafka) as admin:
         consumer.subscribe([name])
         consumer.poll(timeout_ms=1000)
@@ -125,15 +118,14 @@ def test_a_broker_that_moves_is_found_again_and_one_that_comes_back_empty_is_nam
             assert not [topic for topic in admin.list_topics() if topic.startswith(service.config.name)]
 
 
-def test_a_broker_that_cannot_host_transactions_is_named(start_broker, deploy, name):
+def test_a_broker_that_cannot_host_transactions_is_named(start_broker, deploy):
     properties = {"transaction.state.log.replication.factor": 3, "group.max.session.timeout.ms": 20_000}
     lone = start_broker(heap_megabytes=256, properties=properties)
     kafka = {"bootstrap_servers": lone.address, "timeout_seconds": 3}
     service = deploy({"m": ALL}, lone.address, kafka=kafka)
     instance = service.start()
+    status, said = service.command("check")
+    assert (status, "transaction.state.log.replication.factor" in said) == (1, True)
     until(lambda: "transaction.state.log.replication.factor" in instance.monitor.detail)
-    with pytest.raises(BrokerError, match=r"transaction\.state\.log\.replication\.factor"):
-        list(findings(service.config))
     service.configure({"m": ALL}, session_seconds=30)
-    with pytest.raises(SettingError, match="does not allow session_seconds = 30"):
-        list(findings(service.config))
+    assert "does not allow session_seconds = 30" in service.command("check")[1]

@@ -14,6 +14,7 @@ from tests.service import faults
 from tests.service.events import at, baskets, essence, library, library_batches
 from tests.service.on_kafka import until
 from tidemine.errors import SettingError
+from tidemine_service.kafka import store
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.store import Store
@@ -209,7 +210,7 @@ def test_an_owner_that_is_fenced_unawares_publishes_nothing_stale(deploy):
 
 
 @pytest.mark.parametrize(
-    "moment", [(KafkaProducer, "commit_transaction"), (Store, "_read")], ids=["commit", "restore"]
+    "moment", [(KafkaProducer, "commit_transaction"), (store, "read_state")], ids=["commit", "restore"]
 )
 def test_a_second_instance_joins_in_the_middle(deploy, monkeypatch, moment):
     service = deploy({"m": SLIDING | {"per_key": True, "every_batch": True}}, input_partitions=2)
@@ -218,22 +219,22 @@ def test_a_second_instance_joins_in_the_middle(deploy, monkeypatch, moment):
     first = service.start()
     for key in "abcd":
         service.ask(key=key)
-    if moment[0] is Store:
+    if moment[0] is store:
         first.stop()
 
     original, held, release = getattr(*moment), [], threading.Event()
 
     def held_up(*arguments):
-        if len(held) < (3 if moment[0] is Store else 2) and not release.is_set():
+        if len(held) < (3 if moment[0] is store else 2) and not release.is_set():
             held.append(arguments)
             release.wait()
         return original(*arguments)
 
     monkeypatch.setattr(*moment, held_up)
     service.send(events[100:])
-    if moment[0] is Store:
+    if moment[0] is store:
         service.start()
-    until(lambda: len(held) == (3 if moment[0] is Store else 2))
+    until(lambda: len(held) == (3 if moment[0] is store else 2))
     second = service.start()
     until(lambda: second.metric("miner_active", miner="m"))
     release.set()

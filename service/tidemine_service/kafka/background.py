@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -20,3 +20,9 @@ def in_background(name: str, call: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, name=name, daemon=True).start()
     return outcome
+
+
+def close_unused(outcome: Future[Any]) -> None:
+    """A callback for what was opened after its caller had stopped waiting."""
+    if outcome.exception() is None:
+        outcome.result().close()

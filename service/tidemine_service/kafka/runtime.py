@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 from tidemine.warm_up import warm_up
 from tidemine_service.config import Config
-from tidemine_service.kafka.background import in_background
+from tidemine_service.kafka.background import close_unused, in_background
 from tidemine_service.kafka.connection import BrokerError, explained, is_refusal, open_admin
 from tidemine_service.kafka.group import Group
 from tidemine_service.kafka.membership import Membership
@@ -63,7 +63,7 @@ class Runtime:
             opened = in_background("connect", self._open)
             while not wait([opened], _LONGEST_POLL).done:
                 if stop.is_set():
-                    opened.add_done_callback(lambda late: late.exception() or late.result().close())
+                    opened.add_done_callback(close_unused)
                     return False
             try:
                 resources.push(opened.result())
