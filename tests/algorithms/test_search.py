@@ -35,10 +35,10 @@ def random_case(algorithm, seed):
 
 @pytest.mark.parametrize("seed", streams.seeds(3))
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_threads_rounds_and_small_blocks_change_nothing(algorithm, seed, monkeypatch):
+def test_threads_rounds_and_small_arenas_change_nothing(algorithm, seed, monkeypatch):
     monkeypatch.setattr(work_stealing, "_BURST", 50)
     monkeypatch.setattr(driver, "_FEW", 8)
-    monkeypatch.setattr(worker, "_SMALLEST_BLOCK", 1)
+    monkeypatch.setattr(worker, "_SMALLEST_ARENA", 1)
     rng, miner, window = random_case(algorithm, seed)
     patterns = window.patterns()
     longer = [{"top_k": 90}, {"top_k": 10**6}, {"min_ratio": 1e-6, "max_patterns": 200}]
@@ -48,15 +48,15 @@ def test_threads_rounds_and_small_blocks_change_nothing(algorithm, seed, monkeyp
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("query", [{"top_k": 40}, {"min_ratio": 0.002, "max_patterns": 300}])
-def test_shares_merge_into_the_whole(algorithm, query):
-    _, miner, window = random_case(algorithm, "shares")
+def test_parts_merge_into_the_whole(algorithm, query):
+    _, miner, window = random_case(algorithm, "parts")
     asked = miner.settings.ask(**query)
-    shares = [miner.snapshot().mine(asked, part=(index, 3)) for index in range(3)]
-    assert_agrees(merge_results(shares, asked), window, query)
+    parts = [miner.snapshot().mine(asked, part=(index, 3)) for index in range(3)]
+    assert_agrees(merge_results(parts, asked), window, query)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_a_window_of_many_blocks_is_worth_the_sum_of_its_parts(algorithm):
+def test_a_window_of_many_chunks_is_worth_the_sum_of_its_parts(algorithm):
     rng, copies = streams.seeded(algorithm, "blocks"), 256
     part = [
         {f"i{rng.randrange(150)}": rng.randint(1, 3) for _ in range(rng.randint(0, 9))} for _ in range(200)

@@ -1,1 +1,1 @@
-"""The compiled search that every algorithm uses. `walk` is its heart, and `rounds` its way in."""
+"""The compiled pattern search. `driver` is the way in, and `walk` the loop to read first."""

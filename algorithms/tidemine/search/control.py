@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from tidemine.search.worker import compile_search
+from tidemine.search.ordering import compile_ordering
+from tidemine.search.walk import compile_walk
 
 
 class Signal(Protocol):
@@ -30,7 +31,8 @@ class Control:
     out_of_memory: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
-        compile_search()  # A first run's compiling is not the query's cost.
+        compile_walk()  # A first run's compiling is not the query's cost.
+        compile_ordering()
         self.deadline = self.clock() + (self.max_seconds or math.inf)
 
     def is_over(self) -> bool:

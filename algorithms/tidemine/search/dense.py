@@ -1,17 +1,18 @@
 """Dense frames: at most 64 columns, each an array of values, and a mask of columns for each row.
 
-A child shares its parent's table and only asks for one more bit, so tallying a column is a few
-vector instructions for each eight rows. `table` makes a smaller table when that pays.
+A child reads its parent's table and only asks for one more bit, so tallying a column is a few
+SIMD instructions for each eight rows. `table` makes a smaller table when that pays.
 """
 
 from typing import Any
 
 from tidemine.common.compiled import step
-from tidemine.search.memory import ints, take
+from tidemine.search.memory import ints, scratch, take
 from tidemine.search.records import DENSE, column_at, tally_at
 from tidemine.search.simd import LANES, load, negative, positive, store, total, where_held, zeros
 
 _OPEN = 1e100
+"""A bound that rules nothing out."""
 
 
 @step
@@ -32,14 +33,14 @@ def narrow(search: Any, parent: Any, frame: Any, index: int) -> None:
 
 @step
 def tally_table(search: Any, parent: Any, frame: Any, later: int) -> int:
-    """Add up the parent's columns from `later` on, as `tally_tails` does."""
-    wholes, adds = frame.free, not search.multiplies and not search.averages
+    """Add up the parent's columns from `later` on, as `tally_sparse` does."""
+    row_utilities, adds = scratch(frame, 8 * frame.rows), not search.multiplies and not search.averages
     if adds:
         for row in range(0, frame.rows, LANES):
-            whole = load(frame.bases, row)
+            row_utility = load(frame.bases, row)
             for index in range(later, parent.width):
-                whole += positive(load(column_at(parent.columns, index).address, row))
-            store(wholes, row, whole)
+                row_utility += positive(load(column_at(parent.columns, index).address, row))
+            store(row_utilities, row, row_utility)
     for index in range(later, parent.width):
         ints(search.touched)[index - later] = index
         column, tally = column_at(parent.columns, index), tally_at(search.tallies, index)
@@ -48,7 +49,7 @@ def tally_table(search: Any, parent: Any, frame: Any, later: int) -> int:
         if search.limited:
             _tally_gains(frame, column, tally)
         if adds:
-            _tally_utility(frame, column, tally, wholes)
+            _tally_utility(frame, column, tally, row_utilities)
     search.effort += (parent.width - later) * (frame.rows // LANES + 4)
     return int(parent.width - later)
 
@@ -62,45 +63,50 @@ def _tally_support(frame: Any, column: Any, tally: Any, certain: int) -> None:
         sums += where_held(masks, row, bits, base if certain else base * load(column.address, row))
         counts += where_held(masks, row, bits, load(frame.counts, row))
     tally.count = total(counts)
-    tally.reach = tally.sum = total(sums)
+    tally.utility_bound = tally.sum = total(sums)
 
 
 @step
-def _tally_utility(frame: Any, column: Any, tally: Any, wholes: int) -> None:
+def _tally_utility(frame: Any, column: Any, tally: Any, row_utilities: int) -> None:
     masks, bits = frame.masks, frame.held | column.bit
-    sums = counts = reach = zeros()
+    sums = counts = utility_bound = zeros()
     for row in range(0, frame.rows, LANES):
         value = load(column.address, row)
         sums += where_held(masks, row, bits, load(frame.bases, row) + value)
         counts += where_held(masks, row, bits, load(frame.counts, row))
-        reach += where_held(masks, row, bits, positive(load(wholes, row) + negative(value)))
-    tally.count, tally.sum, tally.reach = total(counts), total(sums), total(reach)
+        utility_bound += where_held(masks, row, bits, positive(load(row_utilities, row) + negative(value)))
+    tally.count, tally.sum, tally.utility_bound = total(counts), total(sums), total(utility_bound)
 
 
 @step
 def _tally_gains(frame: Any, column: Any, tally: Any) -> None:
     """The columns' gains bound an average well enough here, so the rows' own bounds are left open."""
     masks, bits = frame.masks, frame.held | column.bit
-    sums = counts = hope = gain = zeros()
+    sums = counts = prefix_utility = gain = zeros()
     for row in range(0, frame.rows, LANES):
         value = load(column.address, row)
         longer = where_held(masks, row, bits, load(frame.bases, row) + value)
-        sums, hope = sums + longer, hope + positive(longer)
+        sums, prefix_utility = sums + longer, prefix_utility + positive(longer)
         counts += where_held(masks, row, bits, load(frame.counts, row))
         gain += where_held(masks, row, bits, positive(value))
-    tally.count, tally.sum, tally.hope, tally.gain = total(counts), total(sums), total(hope), total(gain)
-    tally.reach = tally.peak = _OPEN
+    tally.count, tally.sum, tally.prefix_utility, tally.gain = (
+        total(counts),
+        total(sums),
+        total(prefix_utility),
+        total(gain),
+    )
+    tally.utility_bound = tally.largest_item = _OPEN
 
 
 @step
 def bound_table(frame: Any) -> None:
     """Tighten each column's bounds to the columns after it."""
-    wholes, sofar, masks, rows = frame.free, frame.bases, frame.masks, frame.rows
+    row_utilities, so_far, masks, rows = scratch(frame, 8 * frame.rows), frame.bases, frame.masks, frame.rows
     for index in range(frame.width - 1, -1, -1):
         column = column_at(frame.columns, index)
-        bits, values, reach = frame.held | column.bit, column.address, zeros()
+        bits, values, utility_bound = frame.held | column.bit, column.address, zeros()
         for row in range(0, rows, LANES):
-            whole, value = load(sofar, row), load(values, row)
-            reach += where_held(masks, row, bits, positive(whole + value))
-            store(wholes, row, whole + positive(value))
-        column.reach, sofar = total(reach), wholes
+            row_utility, value = load(so_far, row), load(values, row)
+            utility_bound += where_held(masks, row, bits, positive(row_utility + value))
+            store(row_utilities, row, row_utility + positive(value))
+        column.utility_bound, so_far = total(utility_bound), row_utilities

@@ -1,8 +1,8 @@
 """The way into the search. Long rankings are found in rounds, from the top down.
 
-A depth-first search that must hold many patterns fills up with poor ones, and its bar then creeps.
+A depth-first search that must hold many patterns fills up with poor ones, and its border then creeps.
 So it first finds the best few, guesses from their values where ten times as many end, and searches
-from that bar. A guess that is too high costs little and is lowered; one that is too low rises as usual.
+from that border. A guess that is too high costs little and is lowered; one that is too low rises as usual.
 """
 
 import math
@@ -15,7 +15,7 @@ from tidemine.search.ordering import in_order
 from tidemine.search.patterns import FoundPatterns
 from tidemine.search.problem import Problem
 from tidemine.search.top_k import NO_LIMIT, Guess, TopK
-from tidemine.search.work_stealing import Outcome, search
+from tidemine.search.work_stealing import Outcome, fill
 
 _FEW = 2000
 _GROWTH = 10
@@ -24,15 +24,15 @@ _LEAST_DROP = 1e-4
 
 def find_patterns(problem: Problem, threshold: Fraction, limit: int | None, control: Control) -> Outcome:
     """The first `limit` patterns, in order, of those whose value is positive and reaches `threshold`."""
-    # Shares of a search must all start from one bar, or they would not agree on the branches.
+    # The parts of a search must all start from one border, or they would not agree on the branches.
     if limit is None or limit <= _FEW or control.part != (0, 1):
-        return search(TopK(problem, threshold, limit or NO_LIMIT), control)
+        return fill(TopK(problem, control, threshold, limit or NO_LIMIT))
     if threshold:
-        board = TopK(problem, threshold, limit)
-        outcome = search(board, control, until_full=True)
+        top_k = TopK(problem, control, threshold, limit)
+        outcome = fill(top_k, until_full=True)
         if outcome.finished or control.is_over():
             return outcome
-        del board, outcome
+        del top_k, outcome
     return _descend(problem, threshold, limit, control)
 
 
@@ -40,19 +40,20 @@ def find_fewer_than(
     problem: Problem, threshold: Fraction, most: int, control: Control
 ) -> FoundPatterns | None:
     """All the patterns that reach `threshold`, or None as soon as there are `most` or a budget runs out."""
-    board = TopK(problem, threshold, most)
-    finds, finished = search(board, control, until_full=True)
-    return finds if finished and not board.is_full else None
+    top_k = TopK(problem, control, threshold, most)
+    patterns, finished = fill(top_k, until_full=True)
+    return patterns if finished and not top_k.is_full else None
 
 
 def _descend(problem: Problem, threshold: Fraction, limit: int, control: Control) -> Outcome:
+    """Search in rounds, each for about `_GROWTH` times as many patterns as the last."""
     wanted, guess, drop = _FEW // 2, Guess(threshold), 0.0
     known: FoundPatterns | None = None
     while True:
-        outcome = search(TopK(problem, threshold, wanted, guess), control)
+        outcome = fill(TopK(problem, control, threshold, wanted, guess))
         if not outcome.finished:
-            return outcome._replace(finds=_joined(problem, known, outcome.finds, limit))
-        known = _certain(problem, outcome.finds, guess)
+            return outcome._replace(patterns=_joined(problem, known, outcome.patterns, limit))
+        known = _certain(problem, outcome.patterns, guess)
         if len(known.sums) == limit or (len(known.sums) < wanted and guess == Guess(threshold)):
             return outcome
         if control.is_over():
@@ -61,7 +62,7 @@ def _descend(problem: Problem, threshold: Fraction, limit: int, control: Control
         if len(values) == wanted:
             wanted, drop = limit if 2 * _GROWTH * wanted > limit else _GROWTH * wanted, 0.0
             guess = Guess(problem.scale.value(known.sums[-1], int(known.lengths[-1])), int(known.lengths[-1]))
-        # Were the last three quarters all ties, longer ties are next. Otherwise the values' slope goes on.
+        # Extrapolate value against rank as a power law. If the values are all tied, allow longer ties.
         slope = math.log(values[len(values) // 4] / values[-1]) / math.log(4)
         if not slope and guess.length < problem.longest:
             guess = guess._replace(length=guess.length + 1 + guess.length // 4)
@@ -70,10 +71,10 @@ def _descend(problem: Problem, threshold: Fraction, limit: int, control: Control
             guess = Guess(max(threshold, Fraction(float(guess.value) * math.exp(-drop) * (drop < 20))))
 
 
-def _certain(problem: Problem, finds: FoundPatterns, guess: Guess) -> FoundPatterns:
+def _certain(problem: Problem, patterns: FoundPatterns, guess: Guess) -> FoundPatterns:
     """Without the odd pattern that rounding let past the guess, since its equals may be missing."""
-    values = problem.scale.values(finds.sums, finds.lengths)
-    return finds.where((values > problem.scale.reported(guess.value)) | (finds.lengths <= guess.length))
+    values = problem.scale.values(patterns.sums, patterns.lengths)
+    return patterns.where((values > problem.scale.reported(guess.value)) | (patterns.lengths <= guess.length))
 
 
 def _joined(

@@ -1,7 +1,8 @@
 """Typed views of plain addresses.
 
-The search keeps its frames in blocks that NumPy allocates and Python keeps alive. A frame names its
-parts by address, so threads share frames without copying, and a new block moves nothing.
+The search keeps its frames in arenas that NumPy allocates and Python keeps alive, and cuts blocks from
+them. A frame names its blocks by address, so threads read each other's frames without copying, and a
+new arena moves nothing. With NUMBA_BOUNDSCHECK=1, `checked` holds each access to its block.
 """
 
 from typing import Any
@@ -12,21 +13,23 @@ from numba.extending import intrinsic
 
 from tidemine.common.arrays import Array
 from tidemine.common.compiled import step
+from tidemine.search import checked
+from tidemine.search.checked import IS_CHECKED
 
 ALIGNMENT = 64
+BLOCK_OVERHEAD = ALIGNMENT + IS_CHECKED * checked.OVERHEAD
+"""The most that a block takes from an arena beyond its size."""
 
 
-def address_of(array: Array) -> int:
-    return array.ctypes.data
-
-
-def aligned(block: Array) -> int:
-    """The first address in the block that starts a cache line."""
-    return (address_of(block) + ALIGNMENT - 1) & -ALIGNMENT
+def as_block(array: Array) -> tuple[Array, int]:
+    """The array to keep and use from now on, and its address for the kernels."""
+    return checked.as_block(array) if IS_CHECKED else (array, array.ctypes.data)
 
 
 def view_as(dtype: Any) -> Any:
     """A compiled function that takes an address and gives values of `dtype` to index."""
+    if IS_CHECKED:
+        return checked.view_as(from_dtype(np.dtype(dtype)))
     pointer = types.CPointer(from_dtype(np.dtype(dtype)))
 
     def typed(_: Any, address: Any) -> Any:
@@ -44,13 +47,21 @@ def record_at(dtype: Any) -> Any:
 
     def typed(_: Any, address: Any, index: Any) -> Any:
         def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            start, position = arguments
-            offset = builder.mul(position, position.type(dtype.itemsize))
-            return builder.inttoptr(builder.add(start, offset), context.get_value_type(record))
+            address, index = arguments
+            start = element_address(context, builder, address, index, dtype.itemsize, dtype.itemsize)
+            return builder.inttoptr(start, context.get_value_type(record))
 
         return record(types.int64, types.int64), build
 
     return intrinsic(typed)
+
+
+def element_address(context: Any, builder: Any, address: Any, index: Any, stride: int, size: int) -> Any:
+    """Emit the address of the `size` bytes at `address + index * stride`."""
+    offset = builder.mul(index, index.type(stride))
+    if IS_CHECKED:
+        return checked.emit_check(context, builder, address, offset, size)
+    return builder.add(address, offset)
 
 
 ints = view_as(np.int32)
@@ -59,8 +70,16 @@ reals = view_as(np.float64)
 
 
 @step
+def scratch(frame: Any, size: int) -> int:
+    """A block of `size` bytes that lasts until the next `take` or `scratch`."""
+    if IS_CHECKED:
+        return checked.new_block(frame.free, size, frame.limit)
+    return int(frame.free)
+
+
+@step
 def take(frame: Any, size: int) -> int:
-    """The address of `size` bytes from the frame's free space."""
-    address: int = frame.free
-    frame.free = address + ((size + ALIGNMENT - 1) & -ALIGNMENT)
+    """A block of `size` bytes that lasts as long as the frame."""
+    address = scratch(frame, size)
+    frame.free += ((size + ALIGNMENT - 1) & -ALIGNMENT) + (BLOCK_OVERHEAD - ALIGNMENT)
     return address

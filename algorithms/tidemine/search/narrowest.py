@@ -41,14 +41,19 @@ class Narrowest:
         self._spans, self._min_count = problem.spans, problem.min_count
         self._least = max(problem.scale.least_passing(threshold), problem.least_sum)
 
-    def among(self, finds: FoundPatterns) -> Iterator[FoundPatterns]:
+    def among(self, patterns: FoundPatterns) -> Iterator[FoundPatterns]:
         """The narrowest patterns, in parts that each take a few milliseconds."""
         start = 0
-        while start < len(finds.sums):
+        while start < len(patterns.sums):
             chosen = _are_narrowest(
-                finds.offsets[start:], finds.codes, self._spans, self._index, self._least, self._min_count
+                patterns.offsets[start:],
+                patterns.codes,
+                self._spans,
+                self._index,
+                self._least,
+                self._min_count,
             )
-            yield finds.where(start + np.flatnonzero(chosen))
+            yield patterns.where(start + np.flatnonzero(chosen))
             start += len(chosen)
 
 

@@ -22,12 +22,14 @@ _LONG = 127
 _ENTRY = np.dtype(
     [("value", "f8"), ("lead", "i8"), ("address", "i8"), ("sum", "f8"), ("count", "i4"), ("length", "i4")]
 )
-"""A pattern to be ordered. Its lead packs its length and first items, which settles most ties."""
+"""A pattern to be ordered. Its `lead` packs its length and first items, which settles most ties."""
 _ENTRY_BYTES = _ENTRY.itemsize
 _entry_at = record_at(_ENTRY)
 
 
 class _Items(NamedTuple):
+    """What it takes to tell a code's item."""
+
     of_column: Codes
     spans: int
 
@@ -55,14 +57,14 @@ def in_order(
 
     # Each thread takes whole runs of like keys, and the runs' places do not depend on their order.
     offsets = offsets_of(lengths.take(keys & index_mask))
-    finds = FoundPatterns(
+    patterns = FoundPatterns(
         offsets, np.empty(offsets[-1], np.int32), np.empty(len(keys)), np.empty(len(keys), np.int64)
     )
     cuts = [*np.searchsorted(keys, keys[::_WORTH_A_THREAD] & ~index_mask).tolist(), len(keys)]
     spread = list(pairwise(cuts))
-    list(in_threads(lambda cut: _write(entries, keys, index_mask, *cut, items, finds), spread, threads))
+    list(in_threads(lambda cut: _write(entries, keys, index_mask, *cut, items, patterns), spread, threads))
     return FoundPatterns(
-        offsets[: size + 1], finds.codes[: offsets[size]], finds.sums[:size], finds.counts[:size]
+        offsets[: size + 1], patterns.codes[: offsets[size]], patterns.sums[:size], patterns.counts[:size]
     )
 
 
@@ -109,11 +111,11 @@ def _enter(
 
 @kernel
 def _write(
-    entries: Any, keys: Ints, index_mask: int, start: int, stop: int, items: _Items, finds: FoundPatterns
+    entries: Any, keys: Ints, index_mask: int, start: int, stop: int, items: _Items, patterns: FoundPatterns
 ) -> None:
     """Write the patterns of the keys `start` to `stop` to their places, ordering each run of like keys."""
     runs, base = np.empty((2, stop - start), np.int64), entries.ctypes.data
-    line = finds.offsets[start] if start < stop else 0
+    line = patterns.offsets[start] if start < stop else 0
     while start < stop:
         size = 0
         while start + size < stop and keys[start + size] <= keys[start] | index_mask:
@@ -124,13 +126,13 @@ def _write(
         order = runs[_sort_run(runs, size, items)]
         for place in range(size):
             entry = _entry_at(order[place], 0)
-            finds.sums[start], finds.counts[start] = entry.sum, entry.count
-            source, target = ints(entry.address), ints(finds.codes.ctypes.data + 4 * line)
+            patterns.sums[start], patterns.counts[start] = entry.sum, entry.count
+            source, target = ints(entry.address), ints(patterns.codes.ctypes.data + 4 * line)
             for index in range(entry.length):
                 target[index] = source[index]
             start, line = start + 1, line + entry.length
             if start < stop:
-                finds.offsets[start] = line
+                patterns.offsets[start] = line
 
 
 @step

@@ -1,17 +1,18 @@
 """Quantity ranges. A column is an item at one exact quantity, and a range is a run of its columns.
 
 A row holds one column of each item, so the bounds count an item once however many ranges it has.
-A range that has gone loose stays loose as rows fall away, so such patterns are not extended.
+A range is tight if both its ends occur in the rows that hold the pattern. One that is not stays so as
+rows fall away, so such patterns are not extended.
 """
 
 from typing import Any
 
 from tidemine.common.compiled import step
-from tidemine.search.bounds import bar_for, can_pass
+from tidemine.search.bounds import border_for, can_pass
 from tidemine.search.columns import has_room, order_of, report
-from tidemine.search.memory import ints, longs
+from tidemine.search.memory import ints, longs, scratch
 from tidemine.search.records import column_at, tally_at
-from tidemine.search.sparse import Tails, end_words
+from tidemine.search.sparse import ProjectedRows, end_words
 
 _ORDERED = 2
 _LONG_STEP = 1 << 22
@@ -34,20 +35,23 @@ def range_code(search: Any, frame: Any, first: int, last: int) -> int:
 
 
 @step
-def choose_ranges(search: Any, parent: Any, frame: Any, tails: Tails, length: int, touched: int) -> int:
+def choose_ranges(
+    search: Any, parent: Any, frame: Any, projected: ProjectedRows, length: int, touched: int
+) -> int:
     """As `choose_columns`, but a column stays if any range that spans it can pass.
 
     Wide ranges make this a long step. When it must pause or the output is full, it returns -1, and the
     next call goes on from `search.resume_at`.
     """
     words, indexes = end_words(search, length - 1), ints(search.touched)
-    _gather_ends(search, parent, frame.free, tails, words, touched)
+    ends = scratch(frame, 8 * words * (parent.width + 1))
+    _gather_ends(search, parent, ends, projected, words, touched)
     pause_at = search.effort + _LONG_STEP
     for place in range(search.resume_at, touched):
         if not has_room(search, search.spans, length) or search.effort >= max(pause_at, search.pause_at):
             search.resume_at = place
             return -1
-        _try_ranges_from(search, parent, frame, indexes[place], length)
+        _try_ranges_from(search, parent, frame, ends, indexes[place], length)
     search.resume_at = touched
     kept = 0
     for place in range(touched):
@@ -61,40 +65,51 @@ def choose_ranges(search: Any, parent: Any, frame: Any, tails: Tails, length: in
 
 
 @step
-def _gather_ends(search: Any, parent: Any, ends: int, tails: Tails, words: int, touched: int) -> None:
+def _gather_ends(
+    search: Any, parent: Any, ends: int, projected: ProjectedRows, words: int, touched: int
+) -> None:
     """For each column, the ends of the pattern's ranges that occur beside it."""
     for word in range(words):
         for place in range(touched):
             longs(ends)[ints(search.touched)[place] * words + word] = 0
-        for row in range(tails.rows):
-            bits = longs(tails.ends)[row * words + word]
-            for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
+        for row in range(projected.rows):
+            bits = longs(projected.ends)[row * words + word]
+            for line in range(ints(projected.starts)[row], ints(projected.stops)[row]):
                 longs(ends)[ints(parent.line_columns)[line] * words + word] |= bits
 
 
 @step
-def _try_ranges_from(search: Any, parent: Any, frame: Any, first: int, length: int) -> None:
+def _try_ranges_from(search: Any, parent: Any, frame: Any, gathered: int, first: int, length: int) -> None:
     """Report the ranges that start at a column, and mark the columns that those which can pass span."""
-    words, bar = end_words(search, length - 1), bar_for(search, length)
-    ends = longs(frame.free)
-    met = longs(frame.free + 8 * words * parent.width)
+    words, border = end_words(search, length - 1), border_for(search, length)
+    ends = longs(gathered)
+    met = longs(gathered + 8 * words * parent.width)
     for word in range(words):
         met[word] = 0
     last, marked = first, first
-    count, total, reach, hope, peak = 0, 0.0, 0.0, 0.0, 0.0
+    count, total, utility_bound, prefix_utility, largest_item = 0, 0.0, 0.0, 0.0, 0.0
     while is_range(search, parent, first, last):
         tally = tally_at(search.tallies, last)
         if tally.count:
-            count, total, reach = count + tally.count, total + tally.sum, reach + tally.reach
-            hope, peak = hope + tally.hope, peak + tally.peak
+            count, total, utility_bound = (
+                count + tally.count,
+                total + tally.sum,
+                utility_bound + tally.utility_bound,
+            )
+            prefix_utility, largest_item = (
+                prefix_utility + tally.prefix_utility,
+                largest_item + tally.largest_item,
+            )
             for word in range(words):
                 met[word] |= ends[last * words + word]
             if (
                 count >= search.min_count
-                and can_pass(search, (reach, hope, peak, reach), length, 0, bar)
+                and can_pass(
+                    search, (utility_bound, prefix_utility, largest_item, utility_bound), length, 0, border
+                )
                 and _is_tight(met, words, length - 1)
             ):
-                report(search, frame, length, range_code(search, parent, first, last), total, count, bar)
+                report(search, frame, length, range_code(search, parent, first, last), total, count, border)
                 for index in range(marked, last + 1):
                     spanned = tally_at(search.tallies, index)
                     spanned.kept = spanned.count > 0

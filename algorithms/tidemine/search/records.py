@@ -11,24 +11,26 @@ import numpy as np
 from tidemine.search.memory import record_at
 
 # Why a walk returned.
-DONE, PAUSED, NEEDS_SPACE, FINDS_FULL = range(4)
+DONE, PAUSED, NEEDS_SPACE, OUTPUT_FULL = range(4)
 # How a frame holds its rows. The input is a sparse frame whose only child is the empty pattern.
 INPUT, SPARSE, DENSE, SUBSETS = range(4)
 
 
-def _record(wholes: str, reals: str = "") -> np.dtype[Any]:
-    fields = [(name, "i8") for name in wholes.split()] + [(name, "f8") for name in reals.split()]
+def _record(integers: str, reals: str = "") -> np.dtype[Any]:
+    fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in reals.split()]
     return np.dtype(fields, align=True)
 
 
-TALLY = _record(wholes="count kept", reals="sum reach hope peak gain order")
+TALLY = _record(integers="count kept", reals="sum utility_bound prefix_utility largest_item gain order")
 """What the rows that hold both the pattern and one column add up to.
 
-`count` and `sum` belong to the longer pattern; `bounds` explains `reach`, `hope`, `peak` and `gain`.
+`count` and `sum` belong to the longer pattern; `bounds` explains the bounds and `gain`.
 `order` sorts the columns that are kept, and `kept` marks those that a range needs.
 """
 
-COLUMN = _record(wholes="code bit address turn", reals="reach hope peak gain excess")
+COLUMN = _record(
+    integers="code bit address turn", reals="utility_bound prefix_utility largest_item gain excess"
+)
 """A column of a frame, with the bounds on the patterns that start with it.
 
 In a dense frame `bit` marks it in the masks and `address` has its values. In a sparse one `address`
@@ -45,14 +47,14 @@ FRAME = _record(
     free limit
     """
 )
-"""The projection below one pattern. Children `next` to `end`, by `stride`, are still to be searched.
+"""The projected database of one pattern. Children `next` to `end`, by `stride`, are still to be searched.
 
 Sparse: `starts` cuts the lines into rows, and `occurrences` has (row, line) pairs column by column.
 Dense: a row holds the pattern if its mask has the bits `held`, and stands for `counts` transactions.
 """
 
 SUBSET_STATE = _record(
-    wholes="size count shortest  codes values chosen  toggles free_toggles  stack totals depth candidate",
+    integers="size count shortest  codes values chosen  toggles free_toggles  stack totals depth candidate",
     reals="base",
 )
 """Where a subset frame stands. `codes`, `values` and `chosen` list its `size` items in code order.
@@ -61,33 +63,34 @@ SUBSET_STATE = _record(
 indexes, `totals` the utility after each, and `candidate` is the next to try.
 """
 
-BAR = _record(wholes="pattern length rises", reals="floor ceiling")
-"""Values below `floor` are out. Those below `ceiling` at best tie with `pattern`, the last that is in.
+BORDER = _record(integers="pattern length rises", reals="floor ceiling")
+"""The border threshold. Values below `floor` are out.
 
-A bar never changes, so raising it for every thread is one write of an address.
+Those below `ceiling` at best tie with `pattern`, the last that is in.
+A border never changes, so raising it for every thread is one write of an address.
 """
 
 SEARCH = _record(
-    wholes="""
+    integers="""
         averages multiplies certain limited  min_count min_length max_length
         required required_count  item_of quantity_of qrc spans
-        bar last_pattern last_length rises
-        frames depth effort pause_at wanted_space wanted_finds wanted_codes
+        border last_pattern last_length rises
+        frames depth effort pause_at wanted_space wanted_patterns wanted_codes
         tallies touched slots  resume_at tallied
         found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
     """,
     reals="floor ceiling",
 )
-"""One thread's search: what is asked, the bar to pass, where it stands, and what it has found.
+"""One thread's search: what is asked, the border to pass, where it stands, and what it has found.
 
 `effort` counts steps of about a nanosecond or two, and any thread may lower `pause_at`.
 `touched` lists the columns that have tallies, and `slots` has each kept column's new place plus 1.
 A step over ranges that was interrupted has `tallied` columns, and goes on from the `resume_at`th.
-`limited` says that each further item costs something: a share of the average, or a place.
+`limited` says that each further item costs something: it lowers the average, or nears `max_length`.
 """
 
 subsets_at = record_at(SUBSET_STATE)
-bar_at = record_at(BAR)
+border_at = record_at(BORDER)
 sortable_at = record_at(SORTABLE)
 tally_at = record_at(TALLY)
 column_at = record_at(COLUMN)

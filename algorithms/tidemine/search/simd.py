@@ -1,4 +1,4 @@
-"""Eight doubles as one value, and the bit operations that Numba lacks.
+"""SIMD: eight doubles as one value, and the bit operations that Numba lacks.
 
 Dense projections have few rows, where a loop that the compiler vectorises spends most of its time
 getting in and out. These operations are whole vector instructions on any processor that LLVM knows.
@@ -11,7 +11,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
+
+from tidemine.search.memory import element_address
 
 LANES = 8
 _REALS = ir.VectorType(ir.DoubleType(), LANES)
@@ -19,12 +22,12 @@ _MASKS = ir.VectorType(ir.IntType(64), LANES)
 _ZEROS = ir.Constant(_REALS, [0.0] * LANES)
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Vector(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES = Lanes("Lanes")
-register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
+_VECTOR = Vector("Vector")
+register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
 
 
 def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -47,7 +50,8 @@ def _instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 def _pointer(builder: Any, address: Any, row: Any, kind: Any) -> Any:
-    return builder.inttoptr(builder.add(address, builder.shl(row, row.type(3))), kind.as_pointer())
+    start = element_address(cpu_target.target_context, builder, address, row, 8, 8 * LANES)
+    return builder.inttoptr(start, kind.as_pointer())
 
 
 def _call(builder: Any, name: str, returns: Any, *arguments: Any, **flags: Any) -> Any:
@@ -55,44 +59,44 @@ def _call(builder: Any, name: str, returns: Any, *arguments: Any, **flags: Any) 
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags)
 
 
-@_instruction(_LANES())
+@_instruction(_VECTOR())
 def zeros(builder: Any) -> Any:
     return _ZEROS
 
 
-@_instruction(_LANES(types.int64, types.int64))
+@_instruction(_VECTOR(types.int64, types.int64))
 def load(builder: Any, address: Any, row: Any) -> Any:
     return builder.load(_pointer(builder, address, row, _REALS), align=8, typ=_REALS)
 
 
-@_instruction(types.void(types.int64, types.int64, _LANES))
-def store(builder: Any, address: Any, row: Any, lanes: Any) -> None:
-    builder.store(lanes, _pointer(builder, address, row, _REALS), align=8)
+@_instruction(types.void(types.int64, types.int64, _VECTOR))
+def store(builder: Any, address: Any, row: Any, vector: Any) -> None:
+    builder.store(vector, _pointer(builder, address, row, _REALS), align=8)
 
 
-@_instruction(_LANES(types.int64, types.int64, types.int64, _LANES))
-def where_held(builder: Any, masks: Any, row: Any, bits: Any, lanes: Any) -> Any:
-    """`lanes` in the rows whose masks have all of `bits`, and 0 in the others."""
+@_instruction(_VECTOR(types.int64, types.int64, types.int64, _VECTOR))
+def where_held(builder: Any, masks: Any, row: Any, bits: Any, vector: Any) -> Any:
+    """`vector` in the rows whose masks have all of `bits`, and 0 in the others."""
     first = builder.insert_element(ir.Constant(_MASKS, None), bits, ir.IntType(32)(0))
     wanted = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
     held = builder.and_(builder.load(_pointer(builder, masks, row, _MASKS), align=8, typ=_MASKS), wanted)
-    return builder.select(builder.icmp_unsigned("==", held, wanted), lanes, _ZEROS)
+    return builder.select(builder.icmp_unsigned("==", held, wanted), vector, _ZEROS)
 
 
-@_instruction(_LANES(_LANES))
-def positive(builder: Any, lanes: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", lanes, _ZEROS), lanes, _ZEROS)
+@_instruction(_VECTOR(_VECTOR))
+def positive(builder: Any, vector: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", vector, _ZEROS), vector, _ZEROS)
 
 
-@_instruction(_LANES(_LANES))
-def negative(builder: Any, lanes: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", lanes, _ZEROS), lanes, _ZEROS)
+@_instruction(_VECTOR(_VECTOR))
+def negative(builder: Any, vector: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", vector, _ZEROS), vector, _ZEROS)
 
 
-@_instruction(types.float64(_LANES))
-def total(builder: Any, lanes: Any) -> Any:
+@_instruction(types.float64(_VECTOR))
+def total(builder: Any, vector: Any) -> Any:
     name, double = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()
-    return _call(builder, name, double, double(-0.0), lanes, fastmath=("reassoc",))
+    return _call(builder, name, double, double(-0.0), vector, fastmath=("reassoc",))
 
 
 @_instruction(types.int64(types.int64))
@@ -114,8 +118,8 @@ def prefetch(builder: Any, address: Any) -> None:
 
 
 def _define(operation: Any, name: str) -> None:
-    apply = _instruction(_LANES(_LANES, _LANES))(lambda builder, a, b: getattr(builder, name)(a, b))
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+    apply = _instruction(_VECTOR(_VECTOR, _VECTOR))(lambda builder, a, b: getattr(builder, name)(a, b))
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _VECTOR else None)
 
 
 _define(operator.add, "fadd")

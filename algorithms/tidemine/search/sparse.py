@@ -1,22 +1,22 @@
 """Sparse frames: each row lists its lines in column order, and each column lists where it occurs.
 
-A child's rows are then the tails of the rows in which its column occurs, so going down copies
-nothing until some columns have shown that they are worth it.
+A child's projected rows are the suffixes of the rows in which its column occurs (a pseudo-projection).
+So going down copies nothing until some columns have shown that they are worth it.
 """
 
 from typing import Any, NamedTuple
 
 from tidemine.common.compiled import step
-from tidemine.search.memory import ints, longs, reals, take
+from tidemine.search.memory import ints, longs, reals, scratch, take
 from tidemine.search.records import INPUT, SPARSE, column_at, tally_at
 from tidemine.search.simd import prefetch
 
 _AHEAD = 8
-_BLOCK_LINES = 1 << 16
+_CHUNK_LINES = 1 << 16
 
 
-class Tails(NamedTuple):
-    """The rows below a pattern, as stretches of its parent's lines. All but `rows` are addresses."""
+class ProjectedRows(NamedTuple):
+    """The rows below a pattern, as runs of its parent's lines. All but `rows` are addresses."""
 
     rows: int
     starts: int
@@ -39,11 +39,13 @@ def count_occurrences(parent: Any, first: int, last: int) -> int:
 
 
 @step
-def select_tails(search: Any, parent: Any, frame: Any, first: int, last: int, length: int) -> Tails:
+def select_projected(
+    search: Any, parent: Any, frame: Any, first: int, last: int, length: int
+) -> ProjectedRows:
     """The rows that hold one of the columns `first` to `last`, the pattern's `length`th item."""
     most, words = count_occurrences(parent, first, last), end_words(search, length)
     if parent.kind == INPUT:
-        return Tails(most, parent.starts, parent.starts + 4, parent.bases, 0)
+        return ProjectedRows(most, parent.starts, parent.starts + 4, parent.bases, 0)
     starts, stops, bases = take(frame, 4 * most), take(frame, 4 * most), take(frame, 8 * most)
     ends = take(frame, 8 * most * words)
     occurrences = ints(parent.occurrences + 8 * column_at(parent.columns, first).address)
@@ -64,24 +66,28 @@ def select_tails(search: Any, parent: Any, frame: Any, first: int, last: int, le
                 bits[word] = longs(parent.ends)[row * inherited + word]
             bits[words - 1] |= ((column == first) + 2 * (column == last)) << (2 * ((length - 1) % 32))
         rows += stop - line > shortest
-    return Tails(rows, starts, stops, bases, ends)
+    return ProjectedRows(rows, starts, stops, bases, ends)
 
 
 @step
-def tally_tails(search: Any, parent: Any, tails: Tails) -> int:
-    """Add up the tails' columns. Lists those met in `search.touched`, and returns how many."""
+def tally_sparse(search: Any, parent: Any, projected: ProjectedRows) -> int:
+    """Add up the projected rows' columns. Lists those met in `search.touched`, and returns how many."""
     columns, values, indexes = ints(parent.line_columns), reals(parent.line_values), ints(search.touched)
     tallies, multiplies, limited = search.tallies, search.multiplies, search.limited
     lines = touched = 0
-    for row in range(tails.rows):
-        _fetch_ahead(parent, tails, row)
-        start, stop, base = ints(tails.starts)[row], ints(tails.stops)[row], reals(tails.bases)[row]
+    for row in range(projected.rows):
+        _fetch_ahead(parent, projected, row)
+        start, stop, base = (
+            ints(projected.starts)[row],
+            ints(projected.stops)[row],
+            reals(projected.bases)[row],
+        )
         lines += stop - start
-        whole, peak = base, 0.0
+        row_utility, largest_item = base, 0.0
         if not multiplies:
             for line in range(start, stop):
-                whole += max(values[line], 0.0)
-                peak = max(peak, values[line])
+                row_utility += max(values[line], 0.0)
+                largest_item = max(largest_item, values[line])
         for line in range(start, stop):
             column, value = columns[line], values[line]
             tally = tally_at(tallies, column)
@@ -89,22 +95,22 @@ def tally_tails(search: Any, parent: Any, tails: Tails) -> int:
             touched += tally.count == 0
             tally.count += 1
             if multiplies:
-                tally.reach = tally.sum = tally.sum + base * value
+                tally.utility_bound = tally.sum = tally.sum + base * value
                 continue
             tally.sum += base + value
-            tally.reach += max(whole + min(value, 0.0), 0.0)
+            tally.utility_bound += max(row_utility + min(value, 0.0), 0.0)
             if limited:
-                tally.hope += max(base + value, 0.0)
-                tally.peak += peak
+                tally.prefix_utility += max(base + value, 0.0)
+                tally.largest_item += largest_item
                 tally.gain += max(value, 0.0)
     search.effort += 2 * lines
     return touched
 
 
 @step
-def _fetch_ahead(parent: Any, tails: Tails, row: int) -> None:
-    """Tails lie far apart, so waiting for memory would take longer than adding them up."""
-    line = ints(tails.starts)[min(row + _AHEAD, tails.rows - 1)]
+def _fetch_ahead(parent: Any, projected: ProjectedRows, row: int) -> None:
+    """The rows lie far apart, so waiting for memory would take longer than adding them up."""
+    line = ints(projected.starts)[min(row + _AHEAD, projected.rows - 1)]
     prefetch(parent.line_columns + 4 * line)
     prefetch(parent.line_values + 8 * line)
     prefetch(parent.line_values + 8 * line + 64)
@@ -116,42 +122,46 @@ def sparse_bytes(rows: int, lines: int, words: int) -> int:
 
 
 @step
-def project_sparse(search: Any, parent: Any, frame: Any, tails: Tails, lines: int, words: int) -> None:
-    """Copy the kept lines of the tails into the frame: first to their columns, and from there to rows.
+def project_sparse(
+    search: Any, parent: Any, frame: Any, projected: ProjectedRows, lines: int, words: int
+) -> None:
+    """Copy the kept lines of the rows into the frame: first to their columns, and from there to rows.
 
     That jumps from row to row, so it takes as many rows at a time as stay in the processor's cache.
     """
     frame.kind = SPARSE
     frame.occurrences = take(frame, 8 * lines)
     frame.line_columns, frame.line_values = take(frame, 4 * lines), take(frame, 8 * lines)
-    frame.starts, frame.bases = take(frame, 4 * tails.rows + 4), take(frame, 8 * tails.rows)
-    frame.ends = take(frame, 8 * tails.rows * words)
-    start = 0
+    frame.starts, frame.bases = take(frame, 4 * projected.rows + 4), take(frame, 8 * projected.rows)
+    frame.ends = take(frame, 8 * projected.rows * words)
+    # How far each column is filled in, and then two numbers for each row of a chunk (see `_fill_rows`).
+    filled, start = scratch(frame, 8 * frame.width + 16 * projected.rows), 0
     for place in range(frame.width):
         column = column_at(frame.columns, place)
-        # `bit` is free here, and serves as the cursor. The free space has how far each column is filled in.
-        column.address = column.bit = ints(frame.free)[place] = start
+        column.address = column.bit = ints(filled)[place] = start  # `bit` serves as the cursor here.
         start += tally_at(search.tallies, ints(search.touched)[place]).count
         if not search.multiplies:
-            column.reach = column.hope = column.peak = 0.0
+            column.utility_bound = column.prefix_utility = column.largest_item = 0.0
     column_at(frame.columns, frame.width).address = start
-    for word in range(tails.rows * words):
-        longs(frame.ends)[word] = longs(tails.ends)[word]
-    frame.rows, ints(frame.starts)[tails.rows] = tails.rows, lines
+    for word in range(projected.rows * words):
+        longs(frame.ends)[word] = longs(projected.ends)[word]
+    frame.rows, ints(frame.starts)[projected.rows] = projected.rows, lines
     first = copied = 0
-    while first < tails.rows:
-        stop, copied = _list_occurrences(search, parent, frame, tails, first, copied)
-        _fill_rows(search, parent, frame, first, stop)
+    while first < projected.rows:
+        stop, copied = _list_occurrences(search, parent, frame, projected, first, copied)
+        _fill_rows(search, parent, frame, filled, first, stop)
         first = stop
 
 
 @step
-def _list_occurrences(search: Any, parent: Any, frame: Any, tails: Tails, row: int, lines: int) -> Any:
-    """List a block's (row, line of the parent) by column, and leave in `starts` where each row stops."""
+def _list_occurrences(
+    search: Any, parent: Any, frame: Any, projected: ProjectedRows, row: int, lines: int
+) -> Any:
+    """List a chunk's (row, line of the parent) by column, and leave in `starts` where each row stops."""
     sources, occurrences = ints(parent.line_columns), ints(frame.occurrences)
-    slots, columns, most = ints(search.slots), frame.columns, lines + max(_BLOCK_LINES, 8 * frame.width)
-    while row < tails.rows and lines < most:
-        for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
+    slots, columns, most = ints(search.slots), frame.columns, lines + max(_CHUNK_LINES, 8 * frame.width)
+    while row < projected.rows and lines < most:
+        for line in range(ints(projected.starts)[row], ints(projected.stops)[row]):
             slot = slots[sources[line]]
             if slot:
                 column = column_at(columns, slot - 1)
@@ -159,34 +169,34 @@ def _list_occurrences(search: Any, parent: Any, frame: Any, tails: Tails, row: i
                 column.bit += 1
                 lines += 1
         ints(frame.starts)[row] = lines
-        reals(frame.bases)[row] = reals(tails.bases)[row]
+        reals(frame.bases)[row] = reals(projected.bases)[row]
         row += 1
     return row, lines
 
 
 @step
-def _fill_rows(search: Any, parent: Any, frame: Any, first: int, stop: int) -> None:
+def _fill_rows(search: Any, parent: Any, frame: Any, notes: int, first: int, stop: int) -> None:
     """Fill the rows from their ends, which also shows what each column has after it: its bounds."""
     occurrences, cursors, bases = ints(frame.occurrences), ints(frame.starts), reals(frame.bases)
     columns, values, sources = ints(frame.line_columns), reals(frame.line_values), reals(parent.line_values)
-    filled = ints(frame.free)
-    after = reals(frame.free + 8 * frame.width - 16 * first)  # Each row's sum and largest of the later gains.
-    for index in range(2 * first, 2 * stop):
+    filled = ints(notes)
+    after = reals(notes + 8 * frame.width)  # Each row's remaining utility, and its largest remaining item.
+    for index in range(2 * (stop - first)):
         after[index] = 0.0
     for place in range(frame.width - 1, -1, -1):
         column = column_at(frame.columns, place)
-        reach = hope = peak = 0.0
+        utility_bound = prefix_utility = largest_item = 0.0
         for occurrence in range(filled[place], column.bit):
             row, value = occurrences[2 * occurrence], sources[occurrences[2 * occurrence + 1]]
             cursors[row] = occurrences[2 * occurrence + 1] = line = cursors[row] - 1
-            columns[line], values[line] = place, value
-            reach += max(bases[row] + value + after[2 * row], 0.0)
-            hope += max(bases[row] + value, 0.0)
-            peak += after[2 * row + 1]
-            after[2 * row] += max(value, 0.0)
-            after[2 * row + 1] = max(after[2 * row + 1], value)
+            columns[line], values[line], at = place, value, 2 * (row - first)
+            utility_bound += max(bases[row] + value + after[at], 0.0)
+            prefix_utility += max(bases[row] + value, 0.0)
+            largest_item += after[at + 1]
+            after[at] += max(value, 0.0)
+            after[at + 1] = max(after[at + 1], value)
         filled[place] = column.bit
         if not search.multiplies:
-            column.reach += reach
-            column.hope += hope
-            column.peak += peak
+            column.utility_bound += utility_bound
+            column.prefix_utility += prefix_utility
+            column.largest_item += largest_item

@@ -10,10 +10,10 @@ from typing import Any
 
 from tidemine.common.compiled import step
 from tidemine.search.columns import has_room, sort_entries
-from tidemine.search.memory import ints, longs, reals, take
+from tidemine.search.memory import ints, longs, reals, scratch, take
 from tidemine.search.records import (
     DONE,
-    FINDS_FULL,
+    OUTPUT_FULL,
     PAUSED,
     SUBSET_STATE,
     SUBSETS,
@@ -22,7 +22,7 @@ from tidemine.search.records import (
     subsets_at,
     tally_at,
 )
-from tidemine.search.sparse import Tails
+from tidemine.search.sparse import ProjectedRows
 
 _FEWEST_COLUMNS = 5
 _STATE_BYTES = SUBSET_STATE.itemsize
@@ -47,7 +47,7 @@ def subsets_bytes(items: int) -> int:
 
 
 @step
-def start_subsets(search: Any, parent: Any, frame: Any, tails: Tails, length: int) -> None:
+def start_subsets(search: Any, parent: Any, frame: Any, projected: ProjectedRows, length: int) -> None:
     """List the pattern's items and the frame's columns in code order, and choose the best subset."""
     frame.kind, frame.next, frame.end = SUBSETS, 0, 1
     frame.bases = take(frame, _STATE_BYTES)
@@ -55,11 +55,12 @@ def start_subsets(search: Any, parent: Any, frame: Any, tails: Tails, length: in
     state.codes, state.chosen = take(frame, 4 * size), take(frame, 4 * size)
     state.values, state.totals = take(frame, 8 * size), take(frame, 8 * frame.width + 8)
     state.toggles, state.stack = take(frame, 4 * frame.width), take(frame, 4 * frame.width)
-    state.size, state.count, state.shortest = size, tails.rows, length + 2
+    state.size, state.count, state.shortest = size, projected.rows, length + 2
     state.depth, state.candidate = -1, 0
 
+    entries = scratch(frame, 16 * size)
     for index in range(size):
-        entry = sortable_at(frame.free, index)
+        entry = sortable_at(entries, index)
         is_column = index < frame.width
         code = (
             column_at(frame.columns, index).code * search.spans
@@ -67,17 +68,17 @@ def start_subsets(search: Any, parent: Any, frame: Any, tails: Tails, length: in
             else ints(frame.pattern)[index - frame.width]
         )
         entry.key, entry.tie, entry.index = 0.0, code, index
-    sort_entries(frame.free, size)
+    sort_entries(entries, size)
     for place in range(size):
-        entry = sortable_at(frame.free, place)
+        entry = sortable_at(entries, place)
         ints(state.codes)[place], ints(state.chosen)[place], reals(state.values)[place] = entry.tie, 1, 0.0
         if entry.index < frame.width:
             column_at(frame.columns, entry.index).address = place
 
     state.base = 0.0
-    for row in range(tails.rows):
-        state.base += reals(tails.bases)[row]
-        for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
+    for row in range(projected.rows):
+        state.base += reals(projected.bases)[row]
+        for line in range(ints(projected.starts)[row], ints(projected.stops)[row]):
             slot = ints(search.slots)[ints(parent.line_columns)[line]]
             if slot:
                 reals(state.values)[column_at(frame.columns, slot - 1).address] += reals(parent.line_values)[
@@ -89,17 +90,18 @@ def start_subsets(search: Any, parent: Any, frame: Any, tails: Tails, length: in
 @step
 def _order_toggles(frame: Any, state: Any) -> None:
     """Among equal costs, first those that leave the earlier names in the pattern, as they win ties."""
+    entries = scratch(frame, 16 * frame.width)
     best, state.free_toggles = state.base, 0
     for index in range(frame.width):
-        place, entry = column_at(frame.columns, index).address, sortable_at(frame.free, index)
+        place, entry = column_at(frame.columns, index).address, sortable_at(entries, index)
         value = reals(state.values)[place]
         entry.key, entry.tie, entry.index = abs(value), -place if value > 0 else place, place
         ints(state.chosen)[place] = value > 0
         best += max(value, 0.0)
         state.free_toggles += value == 0
-    sort_entries(frame.free, frame.width)
+    sort_entries(entries, frame.width)
     for index in range(frame.width):
-        ints(state.toggles)[index] = sortable_at(frame.free, index).index
+        ints(state.toggles)[index] = sortable_at(entries, index).index
     reals(state.totals)[0] = best + 1e-13 * (best - state.base)  # The margin covers rounded subtraction.
 
 
@@ -110,7 +112,7 @@ def next_subsets(search: Any, frame: Any) -> int:
     toggles, stack, totals = ints(state.toggles), ints(state.stack), reals(state.totals)
     while search.effort < search.pause_at:
         if search.found >= search.quota or not has_room(search, 1, state.size):
-            return FINDS_FULL
+            return OUTPUT_FULL
         depth = state.depth
         if depth >= 0:
             left = state.candidate < (stack[depth - 1] if depth else frame.width)

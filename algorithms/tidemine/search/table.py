@@ -1,4 +1,4 @@
-"""Build a dense frame's table. Rows that hold the same columns become one, which shrinks dense data fast.
+"""Build a dense frame's table. Rows that hold the same columns become one: EFIM's transaction merging.
 
 Merged rows stay together in every extension, so their utilities simply add. Rows with probabilities
 never merge. A row with fewer than two columns is dropped: its patterns are already reported.
@@ -7,10 +7,10 @@ never merge. A row with fewer than two columns is dropped: its patterns are alre
 from typing import Any, NamedTuple
 
 from tidemine.common.compiled import step
-from tidemine.search.memory import ints, longs, reals, take
+from tidemine.search.memory import ints, longs, reals, scratch, take
 from tidemine.search.records import DENSE, column_at
 from tidemine.search.simd import LANES, store, zeros
-from tidemine.search.sparse import Tails
+from tidemine.search.sparse import ProjectedRows
 
 _WIDEST = 64
 _MOST_CELLS_A_LINE = 8
@@ -39,16 +39,16 @@ def suits_table(rows: int, width: int, lines: int) -> bool:
 
 
 @step
-def table_from_tails(search: Any, parent: Any, frame: Any, tails: Tails) -> None:
+def table_from_sparse(search: Any, parent: Any, frame: Any, projected: ProjectedRows) -> None:
     columns, values, slots = ints(parent.line_columns), reals(parent.line_values), ints(search.slots)
-    masks = take(frame, 8 * tails.rows)
-    for row in range(tails.rows):
+    masks = take(frame, 8 * projected.rows)
+    for row in range(projected.rows):
         mask = 0
-        for line in range(ints(tails.starts)[row], ints(tails.stops)[row]):
+        for line in range(ints(projected.starts)[row], ints(projected.stops)[row]):
             slot = slots[columns[line]]
             mask |= (slot != 0) << ((slot - 1) & 63)
         longs(masks)[row] = mask
-    merge = _merge_rows(search, frame, masks, tails.rows, 0, -1)
+    merge = _merge_rows(search, frame, masks, projected.rows, 0, -1)
     # Lines of dropped columns land in slot 0, a spare column, which saves a branch on each line.
     cells = _zeroed(frame, 0 if search.certain else frame.width + 1)
     rows = frame.rows
@@ -57,10 +57,10 @@ def table_from_tails(search: Any, parent: Any, frame: Any, tails: Tails) -> None
         column.bit, column.address = 1 << place, cells + 8 * rows * (place + 1)
     for index in range(merge.rows):
         source, target = ints(merge.sources)[index], ints(merge.targets)[index]
-        reals(frame.bases)[target] += reals(tails.bases)[source]
+        reals(frame.bases)[target] += reals(projected.bases)[source]
         reals(frame.counts)[target] += 1
         if not search.certain:
-            for line in range(ints(tails.starts)[source], ints(tails.stops)[source]):
+            for line in range(ints(projected.starts)[source], ints(projected.stops)[source]):
                 reals(cells)[slots[columns[line]] * rows + target] += values[line]
 
 
@@ -102,10 +102,11 @@ def _merge_rows(search: Any, frame: Any, old_masks: int, old_rows: int, held: in
         ints(sources)[staying] = row
         staying += (mask & held == held) & ((mask & kept) & ((mask & kept) - 1) != 0)
     frame.masks = take(frame, 8 * (staying + LANES))
-    masks, places, bits = longs(frame.masks), ints(frame.free), 4
+    masks, bits = longs(frame.masks), 4
     merges = search.certain or not search.multiplies
     while merges and 1 << bits < 3 * staying:
         bits += 1
+    places = ints(scratch(frame, 4 << bits))  # A hash table from each mask to its new row.
     for slot in range(1 << bits):
         places[slot] = -1
     rows = 0

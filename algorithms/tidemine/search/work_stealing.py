@@ -1,11 +1,11 @@
-"""Run a search on several threads. One that runs out of branches takes some from one that has not."""
+"""Work stealing: a thread that runs out of branches has the others pause, and takes half of one's largest."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from tidemine.search.budget import MemoryBudget, OutOfMemory, OutOfTime
+from tidemine.search.budget import OutOfMemory, OutOfTime
 from tidemine.search.control import Control
 from tidemine.search.patterns import FoundPatterns
 from tidemine.search.top_k import TopK
@@ -18,34 +18,31 @@ _WATCH_SECONDS = 0.02
 
 
 class Outcome(NamedTuple):
-    finds: FoundPatterns
+    patterns: FoundPatterns
     finished: bool
 
 
-def search(board: TopK, control: Control, until_full: bool = False) -> Outcome:
-    """Fill the board. A search that is soon done never leaves the calling thread."""
-
-    def is_over() -> bool:
-        return control.is_over() or (until_full and board.is_full)
-
-    board.memory = MemoryBudget(control.max_megabytes, 4 * control.threads * board.problem.projected_bytes)
-    board.memory.count(board.problem.columns, board.problem.values, board.problem.bases)
-    board.is_over = control.is_over
+def fill(top_k: TopK, until_full: bool = False) -> Outcome:
+    """Run one search into `top_k`. One that is soon done never leaves the calling thread."""
+    control = top_k.control
     workers: list[Worker] = []
 
+    def is_over() -> bool:
+        return control.is_over() or (until_full and top_k.is_full)
+
     def run() -> None:
-        workers.append(Worker(board))
-        workers[0].start(control.part, control.is_over)
+        workers.append(Worker(top_k))
+        workers[0].start()
         workers[0].pause_after(_BURST)
         workers[0].run()
         if workers[0].is_busy:
-            workers.extend(Worker(board) for _ in range(control.threads - 1))
-            _Team(workers).run(is_over, control.progress)
+            workers.extend(Worker(top_k) for _ in range(control.threads - 1))
+            _Scheduler(workers).run(is_over, control.progress)
 
     finished = _within_budgets(run, control)
     for worker in workers:
-        finished &= _within_budgets(worker.hand_in, control) and not worker.is_busy
-    return Outcome(board.best(control.threads), finished)
+        finished &= _within_budgets(worker.flush, control) and not worker.is_busy
+    return Outcome(top_k.best(control.threads), finished)
 
 
 def _within_budgets(work: Callable[[], None], control: Control) -> bool:
@@ -60,7 +57,9 @@ def _within_budgets(work: Callable[[], None], control: Control) -> bool:
     return False
 
 
-class _Team:
+class _Scheduler:
+    """Gives each worker a thread, and moves branches from busy workers to idle ones."""
+
     def __init__(self, workers: list[Worker]) -> None:
         self._workers = workers
         self._idle: list[Worker] = []
@@ -76,7 +75,7 @@ class _Team:
                 tasks = [pool.submit(self._work, worker) for worker in self._workers]
                 while not wait(tasks, _WATCH_SECONDS, FIRST_COMPLETED).done and not is_over():
                     if progress:
-                        progress(max(0.0, 1 - sum(worker.branches_left() for worker in self._workers)))
+                        progress(max(0.0, 1 - sum(worker.fraction_left() for worker in self._workers)))
             finally:
                 self._end()
         for task in tasks:
@@ -94,7 +93,7 @@ class _Team:
             worker.run()
 
     def _prepare(self, worker: Worker) -> bool:
-        """Share out or wait for branches. False once there is nothing more to do."""
+        """Give branches to idle workers, or wait for some. False once there is nothing more to do."""
         with self._changed:
             if not worker.is_busy:
                 self._idle.append(worker)
@@ -104,7 +103,7 @@ class _Team:
                     for other in self._workers:
                         other.pause_after(_BURST)
                 self._changed.wait_for(lambda: worker.is_busy or self._ending)
-            while self._idle and not self._ending and worker.share_with(self._idle[-1]):
+            while self._idle and not self._ending and worker.give_branches(self._idle[-1]):
                 self._idle.pop()
                 self._changed.notify_all()
             worker.pause_after(_BURST if self._idle else _ENDLESS)
