@@ -7,7 +7,7 @@ KERNELS := $(shell find algorithms -name '*.py') service/tidemine_service/kafka/
 WORKERS ?= 3
 PYTEST := $(BIN)/python -m pytest -n $(WORKERS) --dist loadfile
 
-.PHONY: help install demo test test-slow test-lowest test-newest lint format bench broker schemas wheel-check constraints clean
+.PHONY: help install demo test test-slow test-checked test-lowest test-newest lint format bench broker schemas wheel-check constraints clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -22,6 +22,9 @@ test: install .venv/.dev ## Run all but the slow tests; those that need Kafka st
 
 test-slow: install .venv/.dev ## Run the slow tests: brokers of their own, and the browser
 	$(PYTEST) -m slow $(ARGS)
+
+test-checked: .venv/.dev ## Run the search's tests with every memory access checked
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/algorithms/search tests/algorithms/test_conformance.py $(ARGS)
 
 test-lowest: .venv/.dev ## Run quick tests on the lowest versions that pyproject.toml allows
 	$(BIN)/python -m devtools.versions lowest $(ARGS)
