@@ -237,13 +237,14 @@ class Oracle:
         lines_of = defaultdict(list)
         for line in event["items"]:
             line = line if isinstance(line, dict) else {"item": line}
-            if str(line["item"]) not in self.settings.get("exclude_items", ()):
-                lines_of[str(line["item"])].append(line)
+            lines_of[str(line["item"])].append(line)
         holdings, quantities = {}, []
         for item, lines in lines_of.items():
             quantity = sum(as_written(line.get("quantity", 1)) for line in lines)
             probability = max(as_written(line.get("probability", 1)) for line in lines)
             quantities.append(quantity)
+            if item in self.settings.get("exclude_items", ()):
+                continue
             if self.settings["algorithm"] == "uds-fim":
                 value, is_present = probability, quantity > 0
             else:

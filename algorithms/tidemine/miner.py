@@ -1,30 +1,22 @@
 """What users of the library call."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from tidemine.errors import InputError, Refusal, SettingError
+from tidemine.errors import InputError, SettingError
 from tidemine.result import Result
-from tidemine.settings import Settings
+from tidemine.settings import QUERY_SETTINGS, Settings
 from tidemine.snapshot import Snapshot
+from tidemine.stream import Stream
 from tidemine.transactions import Transactions
-from tidemine.windows.batch import Batch
-from tidemine.windows.intake import Arrival, Intake, count_duplicates, late_refusals
-from tidemine.windows.store import Key, Store
-from tidemine.windows.window import Window
+from tidemine.windows.intake import Arrival
 
 if TYPE_CHECKING:
     from tidemine.windows.pending import Pending
 
-OnBatch = Callable[[Snapshot], object] | None
-
-
-class Admission(NamedTuple):
-    accepted: int
-    duplicates: int
-    refusals: list[Refusal]
+_BATCHING = {"batch_size", "batch_seconds"}
 
 
 class Miner:
@@ -39,12 +31,21 @@ class Miner:
     """
 
     def __init__(self, algorithm: str | Settings, **settings: Any) -> None:
-        self.settings = algorithm if isinstance(algorithm, Settings) else Settings.of(algorithm, **settings)
-        self._late = self._duplicates = 0
-        self._store = Store(self.settings)
-        self._intake = Intake(self._store)
+        if isinstance(algorithm, Settings):
+            self.settings = _changed(algorithm, settings)
+        else:
+            self.settings = Settings.of(algorithm, **settings)
+        self._stream = Stream(self.settings, notes_changes=False)
         self._pending: Pending | None = None
-        self._labels: dict[str, str] = {}
+        self._labels: Mapping[str, str] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._settled()
+        return self.__dict__ | {"_pending": None}
+
+    def __copy__(self) -> "Miner":
+        """A copy goes on by itself: two miners that shared windows would change each other."""
+        return deepcopy(self)
 
     def add(self, transaction: Any) -> None:
         """Add one transaction: quantities by item, a list of items or lines, or an event."""
@@ -54,139 +55,93 @@ class Miner:
             self._pending = Pending(self.settings)
         if isinstance(transaction, Transactions):
             self.extend(transaction)
-        elif urgent := self._pending.keep(transaction, len(self._store.windows)):
+        elif urgent := self._pending.keep(transaction, len(self._stream.windows)):
             self.extend(urgent)
 
     def extend(self, transactions: Any) -> None:
         """Add what `read` returns, a frame, or any iterable of transactions: all, or none if one is bad."""
-        deque(self._take(self._checked(transactions), moves_clock=True, closes=False)[1], maxlen=0)
+        self._stream.finish(self._checked(transactions))
 
     def play(self, transactions: Any) -> Iterator[Snapshot]:
         """As `extend`, giving the window after each batch, the last one even if it is not full."""
-        arrival = self._checked(transactions)
-        admission, snapshots = self._take(arrival, moves_clock=True, closes=True)
+        snapshots = self._stream.play(self._checked(transactions))
         try:
-            for snapshot in snapshots:  # noqa: UP028 (`yield from` would close it, and lose the rest)
-                yield snapshot
+            for snapshot in snapshots:
+                yield self._labelled(snapshot)
+                self._settled()
         finally:
-            deque(snapshots, maxlen=0)
-        for key in arrival.keys if admission.accepted else ():
-            window = self.windows.get(key)
-            newest = window and window.batches.get(window.newest)
-            if newest and len(newest) != self.settings.batch_size:
-                yield self.snapshot(key)
+            self._settled()
+            snapshots.close()
 
-    def mine(self, key: Key = None, *, threads: int | None = None, **query: Any) -> Result:
+    def mine(self, key: object = None, *, threads: int | None = None, **query: Any) -> Result:
         """The patterns of the window now. Settings given here take the place of the miner's own."""
+        return self.snapshot(key).mine(self.settings.ask(**query), threads=threads)
+
+    def snapshot(self, key: object = None) -> Snapshot:
+        """The window as it is now."""
+        windows = self._settled().windows
         if key is not None and not self.settings.per_key:
             raise SettingError("this miner has one window for all keys: make it with per_key=True")
-        if key is None and self.windows and None not in self.windows:
+        if key is None and windows and None not in windows:
             raise SettingError(
                 f"this miner has a window for each key: name one, such as key={self.keys[0]!r}"
             )
-        result = self.snapshot(key if key is None else str(key)).mine(
-            self.settings.ask(**query), threads=threads
-        )
-        return replace(result, labels=self._labels) if self._labels else result
+        return self._labelled(self._stream.snapshot(None if key is None else str(key)))
 
-    def snapshot(self, key: Key = None) -> Snapshot:
-        return self._settle().snapshot(key)
-
-    def offer(
-        self, transactions: Transactions, on_batch: OnBatch = None, moves_clock: bool = True
-    ) -> Admission:
-        """Add the transactions that can be used, and say why the others cannot.
-
-        `on_batch` gets the window as each batch ends. With `moves_clock=False` the caller keeps the
-        clock, through `advance`, and transactions ahead of its batch wait.
-        """
-        self._settle()
-        arrival = self._intake.prepare(transactions)
-        admission, snapshots = self._take(arrival, moves_clock, on_batch is not None)
-        _hand_over(snapshots, on_batch)
-        return admission
-
-    def advance(self, clock: float, on_batch: OnBatch = None) -> None:
+    def advance(self, seconds: float) -> None:
         """Move the clock of batches by time on to these Unix seconds. It never goes back."""
-        self._settle()
-        _hand_over(self._intake.advance(clock, on_batch is not None), on_batch)
-
-    def restore(self, key: Key, batches: Iterable[Batch], newest: int, rise: int) -> None:
-        """Put back a window that was stored."""
-        self._settle().restore(key, batches, newest, rise)
-
-    def take_changed(self) -> set[Key]:
-        """The keys whose windows have changed or gone since the last call."""
-        changed, self._store.changed = self._settle().changed, set()
-        return changed
+        self._settled().advance(seconds)
 
     @property
-    def windows(self) -> dict[Key, Window]:
-        return self._settle().windows
-
-    @property
-    def keys(self) -> list[Key]:
-        return list(self.windows)
-
-    @property
-    def clock(self) -> float | None:
-        self._settle()
-        return self._intake.clock
+    def keys(self) -> list[str | None]:
+        return list(self._settled().windows)
 
     @property
     def transactions(self) -> int:
-        return self._settle().transactions
+        return self._settled().transactions
 
     @property
     def nbytes(self) -> int:
-        return self._settle().nbytes + self._store.known.table.nbytes
+        return self._settled().nbytes
 
     @property
     def late(self) -> int:
         """Transactions skipped because their batch had left the window."""
-        self._settle()
-        return self._late
+        return self._settled().late
 
     @property
     def duplicates(self) -> int:
         """Events skipped because the window already held them."""
-        self._settle()
-        return self._duplicates
+        return self._settled().duplicates
 
-    def _settle(self) -> Store:
-        """The store, once all that `add` has kept waiting is in it."""
+    def _settled(self) -> Stream:
+        """The stream, once all that `add` has kept waiting is in it."""
         if self._pending:
             self.extend(self._pending.take())
-        return self._store
+        return self._stream
 
     def _checked(self, source: Any) -> Arrival:
-        self._settle()
         transactions = _as_transactions(source)
-        arrival = self._intake.prepare(transactions)
+        arrival = self._settled().prepare(transactions)
         if arrival.refusals:
             refusal = arrival.refusals[0]
             raise InputError(f"{transactions.place(refusal.position)}: {refusal.message}")
-        self._labels.update(transactions.labels)
+        if not transactions.labels.items() <= self._labels.items():
+            self._labels = {**self._labels, **transactions.labels}  # Snapshots keep the old mapping.
         return arrival
 
-    def _take(
-        self, arrival: Arrival, moves_clock: bool, closes: bool
-    ) -> tuple[Admission, Iterator[Snapshot]]:
-        """The rows go in as the snapshots are taken, so the caller must take them all."""
-        numbers = self._intake.number(arrival, moves_clock)
-        late = late_refusals(arrival.rows, numbers) if self.settings.batch_seconds else []
-        duplicates = 0 if arrival.rows.fingerprints is None else count_duplicates(numbers)
-        self._late += len(late)
-        self._duplicates += duplicates
-        refusals = sorted(arrival.refusals + late)
-        admission = Admission(len(numbers) - len(refusals) - duplicates, duplicates, refusals)
-        return admission, self._intake.place(arrival, numbers, moves_clock, closes)
+    def _labelled(self, snapshot: Snapshot) -> Snapshot:
+        return replace(snapshot, labels=self._labels) if self._labels else snapshot
 
 
-def _hand_over(snapshots: Iterator[Snapshot], on_batch: OnBatch) -> None:
-    for snapshot in snapshots:
-        if on_batch:
-            on_batch(snapshot)
+def _changed(settings: Settings, stated: Mapping[str, Any]) -> Settings:
+    """The settings, with the stated ones in place of theirs."""
+    window = {name: value for name, value in stated.items() if name not in QUERY_SETTINGS}
+    checked = Settings.of(settings.algorithm, **window)
+    names = {name for name, value in window.items() if value is not None}
+    changes = {name: getattr(checked, name) for name in (names | _BATCHING if names & _BATCHING else names)}
+    query = settings.ask(**{name: value for name, value in stated.items() if name not in window})
+    return replace(settings, query=query, **changes) if stated else settings
 
 
 def _as_transactions(source: Any) -> Transactions:

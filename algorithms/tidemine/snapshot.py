@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -41,6 +41,7 @@ class Snapshot:
     """Differs from an earlier snapshot's whenever the window has changed."""
     slide: Slide | None = None
     """What earlier searches of the same window have left for later ones."""
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def weights(self) -> tuple[float, ...]:
@@ -89,6 +90,7 @@ class Snapshot:
             values=np.empty(0),
             counts=np.empty(0, np.int64),
             key=self.key,
+            labels=self.labels,
             transactions=self.transactions,
             total=self.total,
             first_batch=self.batches[0].number if self.batches else None,
@@ -154,4 +156,5 @@ class Snapshot:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Snapshot, (self.settings, self.key, self.batches, self.newest, self.rise, self.version)
+        window = self.settings, self.key, self.batches, self.newest, self.rise, self.version
+        return Snapshot, (*window, None, self.labels)

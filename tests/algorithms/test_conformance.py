@@ -51,6 +51,9 @@ def feed(rng, miner, events):
 
 def check_queries(rng, miner, oracle, key=None, max_length=None):
     window = oracle.windows[key]
+    if key is None and miner.keys and None not in miner.keys:
+        assert not window.rows
+        return
     fixed = {"qrc": rng.choice([1, 2, 3, 3, 5])} if window.algorithm == "ihuqi" else {}
     fixed |= {"max_length": max_length} if max_length else {}
     patterns = window.patterns(**fixed)

@@ -6,6 +6,7 @@ import random
 
 import tidemine
 from tidemine.encoding import header_fields, json_patterns
+from tidemine.stream import Stream
 
 LAST_YEAR = 1_700_006_400  # A midnight.
 _COMPARED = ("key", "transactions", "total", "threshold", "first_batch", "last_batch", "complete")
@@ -49,8 +50,8 @@ def essence(result):
 
 
 def library(settings, events, key=None, **query):
-    miner = tidemine.Miner(settings)
-    miner.extend(events)
+    miner = Stream(settings)
+    miner.offer(tidemine.events.to_transactions(events))
     return essence(miner.snapshot(key).mine(settings.ask(**query)))
 
 
@@ -58,7 +59,7 @@ def library_batches(settings, events):
     """The result of every batch that these events fill or close."""
     results = []
     transactions = tidemine.events.to_transactions(events)
-    tidemine.Miner(settings).offer(transactions, lambda snapshot: results.append(essence(snapshot.mine())))
+    Stream(settings).offer(transactions, lambda snapshot: results.append(essence(snapshot.mine())))
     return results
 
 

@@ -13,8 +13,8 @@ from devtools.broker import free_port
 from tests.service import faults
 from tests.service.events import LAST_YEAR, baskets, essence
 from tests.service.on_kafka import until
-from tidemine import Miner
 from tidemine.events import to_transactions
+from tidemine.stream import Stream
 
 KILLS = int(os.environ.get("TIDEMINE_FAULT_KILLS", "7"))
 SEED = int(os.environ.get("TIDEMINE_FAULT_SEED", "1"))
@@ -33,7 +33,7 @@ class Run:
     def __init__(self, service, cluster):
         self.service, self.cluster, self.rng = service, cluster, random.Random(SEED)
         self.port, self.rounds, self.faults = free_port(), 0, Counter()
-        self.library = {name: Miner(service.settings(name)) for name in MINERS}
+        self.library = {name: Stream(service.settings(name)) for name in MINERS}
         self.expected = {name: [] for name in MINERS}
         self.requests = {}
 

@@ -3,15 +3,15 @@
 That depends on the transactions before it, so one compiled loop goes through them in order.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
-from tidemine.common.arrays import Bools, Ints
+from tidemine.common.arrays import Ints
 from tidemine.common.compiled import kernel, step
-from tidemine.windows.batch import Batch
+from tidemine.windows.batch import Batch, pieces_of
 
-LEFT_OUT, LATE, DUPLICATE = -(1 << 62) - 1, -(1 << 62) - 2, -(1 << 62) - 3
+LATE, DUPLICATE = -(1 << 62) - 1, -(1 << 62) - 2
 """Stand in for a batch number. Every real one is higher."""
 _NONE = np.empty(0, np.int64)
 
@@ -21,41 +21,40 @@ class KnownEvents:
 
     def __init__(self) -> None:
         self.table = np.zeros((1, 2), np.int64)
-        self._room = 0
+        self.room = 0
+        """How many more events it can take."""
 
-    def make_room(self, arriving: int, batches: Iterable[Batch]) -> None:
-        """Now and then, build the table afresh from the batches that are held."""
-        self._room -= arriving
-        if self._room >= 0:
-            return
+    def rebuild(self, batches: Sequence[Batch], arriving: int) -> None:
+        """Make the table afresh from the batches that are held."""
         held = [
-            (batch.number, piece.fingerprints[piece.fingerprints != 0])
-            for batch in batches
-            for piece in batch.pieces
-            if piece.fingerprints is not None
+            np.zeros(len(piece), np.int64) if piece.fingerprints is None else piece.fingerprints
+            for piece in pieces_of(batches)
         ]
-        fingerprints = np.concatenate([_NONE, *[known for _, known in held]])
-        numbers = np.repeat(
-            np.array([number for number, _ in held], np.int64), [len(known) for _, known in held]
-        )
-        needed = len(fingerprints) + arriving
-        self.table = np.zeros((2 * needed + 1024, 2), np.int64)
-        self._room = len(self.table) * 4 // 5 - needed
+        fingerprints = np.concatenate([_NONE, *held])
+        numbers = np.repeat(np.array([batch.number for batch in batches], np.int64), list(map(len, batches)))
+        count = int(np.count_nonzero(fingerprints))
+        # Rows without an id take no room, but a rebuild reads them, so they too put the next one off.
+        self.table = np.zeros((2 * (count + arriving) + len(fingerprints) // 16 + 1024, 2), np.int64)
+        self.room = len(self.table) * 4 // 5 - count
         _remember(self.table, fingerprints, numbers)
 
     def forget(self) -> None:
-        self._room = -1
+        self.room = -1
 
 
 @kernel
 def number_by_count(
-    wanted: Bools, windows: Ints, places: Ints, fingerprints: Ints, known: Ints, batch_size: int, span: int
-) -> Ints:
-    """`places` has each window's newest batch and how many transactions are in that."""
-    numbers = np.full(len(wanted), LEFT_OUT)
-    for row in range(len(wanted)):
-        if not wanted[row]:
-            continue
+    numbers: Ints,
+    windows: Ints,
+    places: Ints,
+    fingerprints: Ints,
+    known: Ints,
+    batch_size: int,
+    span: int,
+    stops_when_full: bool,
+) -> int:
+    """Fill in `numbers`, and say for how many rows. `places` has each window's newest batch and its size."""
+    for row in range(len(numbers)):
         window = windows[row] if len(windows) else 0
         newest, filled = places[window, 0], places[window, 1]
         number, filled = (newest + 1, 0) if filled >= batch_size else (newest, filled)
@@ -64,26 +63,27 @@ def number_by_count(
         else:
             numbers[row] = places[window, 0] = number
             places[window, 1] = filled + 1
-    return numbers
+            if stops_when_full and filled + 1 == batch_size:
+                return row + 1
+    return len(numbers)
 
 
 @kernel
 def number_by_time(
-    wanted: Bools, own: Ints, fingerprints: Ints, known: Ints, newest: int, moves_clock: bool, span: int
-) -> Ints:
-    """`own` has the batch of each transaction's time."""
-    numbers = np.full(len(wanted), LEFT_OUT)
-    for row in range(len(wanted)):
-        if not wanted[row]:
-            continue
-        if own[row] <= newest - span:
+    numbers: Ints, fingerprints: Ints, known: Ints, newest: int, span: int, stops_when_ahead: bool
+) -> int:
+    """Mark the rows that stay out of the batch of their time in `numbers`, and say how many were judged."""
+    for row in range(len(numbers)):
+        stops = stops_when_ahead and numbers[row] > newest
+        if numbers[row] <= newest - span:
             numbers[row] = LATE
-        elif len(fingerprints) and _is_known(known, fingerprints[row], newest - span, own[row]):
+        elif len(fingerprints) and _is_known(
+            known, fingerprints[row], newest - span, LATE if stops else numbers[row]
+        ):
             numbers[row] = DUPLICATE
-        else:
-            numbers[row] = own[row]
-            newest = max(newest, own[row]) if moves_clock else newest
-    return numbers
+        elif stops:
+            return row
+    return len(numbers)
 
 
 @kernel

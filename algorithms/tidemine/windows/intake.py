@@ -1,19 +1,22 @@
-"""The way of arriving transactions into a store: price them, number them, and place them in batches."""
+"""The way of arriving transactions into a store: price them, number them, and place them in batches.
+
+They go in by steps, each of which leaves the store whole. Anything may happen between two steps.
+"""
 
 import math
-from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Array, Bools, Floats, Ints
+from tidemine.common.arrays import Floats, Ints
+from tidemine.common.interning import intern
 from tidemine.errors import Refusal
 from tidemine.snapshot import Snapshot
 from tidemine.transactions import Transactions
-from tidemine.windows.admission import DUPLICATE, LATE, LEFT_OUT, number_by_count, number_by_time
+from tidemine.windows.admission import DUPLICATE, LATE, number_by_count, number_by_time
 from tidemine.windows.fingerprints import fingerprints_of
+from tidemine.windows.grouping import parts_of
 from tidemine.windows.pricing import Pricing
 from tidemine.windows.rows import Rows
 from tidemine.windows.store import Key, Store
@@ -22,23 +25,59 @@ _NONE = np.empty(0, np.int64)
 _ENDLESS_SPAN = 1 << 61
 
 
-class Arrival(NamedTuple):
-    """Transactions that are priced, and have changed nothing yet."""
+class Admission(NamedTuple):
+    """What became of some transactions."""
 
-    rows: Rows
-    keys: list[Key]
-    windows: Ints
-    """For each row, its place in `keys`; empty where there is one window."""
+    accepted: int
+    duplicates: int
     refusals: list[Refusal]
+
+
+class Arrival:
+    """Transactions that are priced, and how far they have gone in."""
+
+    def __init__(self, rows: Rows, keys: list[Key], windows: Ints, refusals: list[Refusal]) -> None:
+        self.positions: Ints | None = None
+        """Each row's place among those offered, if some were refused."""
+        if refusals:
+            self.positions = np.delete(np.arange(len(rows)), [refusal.position for refusal in refusals])
+            rows, windows = rows[self.positions], windows[self.positions] if len(windows) else windows
+        self.rows, self.keys, self.refusals = rows, keys, refusals
+        self.windows = windows
+        """For each row, its place in `keys`; empty where there is one window."""
+        self.numbers = np.empty(len(rows), np.int64)
+        """Each row's batch, or why it has none."""
+        self.places = _NONE
+        """For batches by count, each window's newest batch and its size after the last step."""
+        self.done = 0
+
+    @property
+    def is_done(self) -> bool:
+        return self.done == len(self.numbers)
+
+    def admission(self) -> Admission:
+        late = np.flatnonzero(self.numbers == LATE)
+        times = [] if self.rows.times is None else self.rows.times[late].tolist()
+        positions = late if self.positions is None else self.positions[late]
+        refusals = self.refusals + [
+            Refusal(row, "late", f"its time, {_written(time)}, is in a batch that has left the window")
+            for row, time in zip(positions.tolist(), times, strict=True)
+        ]
+        duplicates = int(np.count_nonzero(self.numbers == DUPLICATE))
+        return Admission(len(self.numbers) - len(late) - duplicates, duplicates, sorted(refusals))
 
 
 class Intake:
     def __init__(self, store: Store) -> None:
         self._store, self._settings = store, store.settings
         self._pricing = Pricing(store.settings)
+        self._span = store.settings.span or _ENDLESS_SPAN
+        self._last_places = _NONE
         self.clock: float | None = None
+        self.late = self.duplicates = 0
 
     def prepare(self, transactions: Transactions) -> Arrival:
+        """Changes no window."""
         rows, refusals = self._pricing.rows_of(transactions)
         rows.times, rows.fingerprints = _times_of(transactions), fingerprints_of(transactions)
         if self._settings.batch_seconds:
@@ -49,66 +88,94 @@ class Intake:
         windows = _NONE
         if self._settings.per_key and transactions.keys is not None:
             listed = transactions.keys.tolist()
-            keys = list(dict.fromkeys(listed))
-            windows = np.fromiter(
-                map({key: place for place, key in enumerate(keys)}.__getitem__, listed), np.int64
-            )
+            keys, codes = intern(listed)
+            windows = codes.astype(np.int64)
             refusals += self._past_key_limit(listed, refusals)
         first_of_each = {refusal.position: refusal for refusal in reversed(refusals)}
-        return Arrival(rows, keys, windows, sorted(first_of_each.values()))
+        arrival = Arrival(rows, keys, windows, sorted(first_of_each.values()))
+        if self._settings.batch_seconds and arrival.rows.times is not None:
+            arrival.numbers = self._batch_of(arrival.rows.times)
+        return arrival
 
-    def number(self, arrival: Arrival, moves_clock: bool) -> Ints:
-        """Each row's batch number, or why it has none. The rows must be placed next."""
-        store, rows, span = self._store, arrival.rows, self._settings.span or _ENDLESS_SPAN
-        wanted = np.ones(len(rows), np.bool_)
-        if arrival.refusals:
-            wanted[[refusal.position for refusal in arrival.refusals]] = False
-        fingerprints = _NONE if rows.fingerprints is None else rows.fingerprints
-        if len(fingerprints):
-            store.known.make_room(len(fingerprints), store.batches())
-        if batch_size := self._settings.batch_size:
-            places = np.array([self._newest_place(key) for key in arrival.keys], np.int64).reshape(-1, 2)
-            return number_by_count(
-                wanted, arrival.windows, places, fingerprints, store.known.table, batch_size, span
+    def step(self, arrival: Arrival, moves_clock: bool, closes: bool) -> list[Snapshot]:
+        """Place the next rows. If `closes`, stop where a batch ends, and give the windows as of then."""
+        start, arrival.done = arrival.done, len(arrival.numbers)  # An interrupted step is never repeated.
+        known, room = self._store.known, self._store.known.room
+        if arrival.rows.fingerprints is not None and room < arrival.done - start:
+            known.rebuild(self._store.batches(), arrival.done - start)
+            room = known.room
+        known.forget()  # Until the rows that it has noted are in their batches.
+        if self._settings.batch_size:
+            stop, closed = self._step_by_count(arrival, start, closes)
+        else:
+            stop, closed = self._step_by_time(arrival, start, moves_clock, closes)
+        known.room, arrival.done = room - (0 if arrival.rows.fingerprints is None else stop - start), stop
+        if arrival.is_done:
+            self._store.free_unused_items()
+        return closed
+
+    def advance(self, clock: float, closes: bool) -> list[Snapshot]:
+        if not self._settings.batch_seconds or (self.clock is not None and clock <= self.clock):
+            return []
+        self.clock = clock
+        return self._store.move_to(int(self._batch_of(np.array([clock]))[0]), closes)
+
+    def _step_by_count(self, arrival: Arrival, start: int, closes: bool) -> tuple[int, list[Snapshot]]:
+        store, size, fingerprints = self._store, self._settings.batch_size or 0, arrival.rows.fingerprints
+        if not start or arrival.places is not self._last_places:  # Others have arrived since its last step.
+            arrival.places = self._last_places = np.array(
+                list(map(store.newest_place, arrival.keys)), np.int64
             )
-        own = self._batch_of(np.zeros(len(rows)) if rows.times is None else np.where(wanted, rows.times, 0))
-        return number_by_time(wanted, own, fingerprints, store.known.table, store.newest, moves_clock, span)
+        stop = start + number_by_count(
+            arrival.numbers[start:],
+            arrival.windows[start:],
+            arrival.places,
+            _NONE if fingerprints is None else fingerprints[start:],
+            store.known.table,
+            size,
+            self._span,
+            closes,
+        )
+        self._place(arrival, start, stop)
+        window = arrival.windows[stop - 1] if len(arrival.windows) else 0
+        has_filled = closes and arrival.numbers[stop - 1] > LATE and arrival.places[window, 1] == size
+        return stop, [store.snapshot(arrival.keys[window])] if has_filled else []
 
-    def place(self, arrival: Arrival, numbers: Ints, moves_clock: bool, closes: bool) -> Iterator[Snapshot]:
-        """Add the numbered rows. If `closes`, yield a window as each of its batches ends."""
-        rows, windows = arrival.rows, arrival.windows
-        if not (taken := numbers > LEFT_OUT).all():
+    def _step_by_time(
+        self, arrival: Arrival, start: int, moves_clock: bool, closes: bool
+    ) -> tuple[int, list[Snapshot]]:
+        store, times, fingerprints = self._store, arrival.rows.times, arrival.rows.fingerprints
+        assert times is not None
+        stop = start + number_by_time(
+            arrival.numbers[start:],
+            _NONE if fingerprints is None else fingerprints[start:],
+            store.known.table,
+            store.newest,
+            self._span,
+            moves_clock,
+        )
+        placed = self._place(arrival, start, stop)
+        if stop < len(times):  # This row starts a batch.
+            return stop, self.advance(float(times[stop]), closes)
+        if moves_clock and placed.times is not None and len(placed):
+            self.advance(float(placed.times.max()), False)
+        return stop, []
+
+    def _place(self, arrival: Arrival, start: int, stop: int) -> Rows:
+        """Add those of the numbered rows that have a batch, and return them."""
+        store, keys = self._store, arrival.keys
+        arrival.rows, like = store.adopt(arrival.rows)
+        rows = arrival.rows if stop - start == len(arrival.rows) else arrival.rows[start:stop]
+        windows, numbers = arrival.windows[start:stop], arrival.numbers[start:stop]
+        # A slice keeps alive all that arrived with it, which matters where some of that can leave first.
+        copies = rows is not arrival.rows or bool(self._settings.span or self._settings.per_key)
+        if not (taken := numbers > LATE).all():
+            self.late += int(np.count_nonzero(numbers == LATE))
+            self.duplicates += int(np.count_nonzero(numbers == DUPLICATE))
             rows, numbers, windows = rows[taken], numbers[taken], windows[taken] if len(windows) else windows
-        if not len(rows):
-            return
-        rows = self._store.vocabulary.adopt(rows)
-        stops = [len(rows)]
-        follows_clock = bool(self._settings.batch_seconds) and moves_clock
-        if follows_clock:
-            stops = [*(np.flatnonzero(np.diff(np.maximum.accumulate(numbers))) + 1).tolist(), len(rows)]
-        for start, stop in pairwise([0, *stops]):
-            if follows_clock and rows.times is not None:
-                yield from self.advance(float(rows.times[start:stop].max()), closes)
-            part = rows if stop - start == len(rows) else rows[start:stop]
-            yield from self._append(part, arrival.keys, windows[start:stop], numbers[start:stop], closes)
-        self._store.free_unused_items()
-
-    def advance(self, clock: float, closes: bool) -> Iterator[Snapshot]:
-        if self._settings.batch_seconds and (self.clock is None or clock > self.clock):
-            self.clock = clock
-            yield from self._store.move_to(int(self._batch_of(np.array([clock]))[0]), closes)
-
-    def _append(
-        self, rows: Rows, keys: list[Key], windows: Ints, numbers: Ints, closes: bool
-    ) -> Iterator[Snapshot]:
-        for window, number, batch_rows in _groups(rows, windows, numbers, bool(self._settings.batch_size)):
-            self._store.append(keys[window], number, batch_rows)
-            if closes and self._newest_place(keys[window])[1] == self._settings.batch_size:
-                yield self._store.snapshot(keys[window])
-
-    def _newest_place(self, key: Key) -> tuple[int, int]:
-        window = self._store.windows.get(key)
-        return (0, 0) if window is None else (window.newest, len(window.batches.get(window.newest, ())))
+        for window, part in parts_of(rows, windows, numbers, like, copies) if len(rows) else ():
+            store.append(keys[window], part)
+        return rows
 
     def _batch_of(self, times: Floats) -> Ints:
         """Whole microseconds keep a time that is on a boundary, such as 0.3 by 0.1, in the later batch."""
@@ -126,20 +193,6 @@ class Intake:
         return [Refusal(row, "keys", message) for row, key in enumerate(keys) if key in excess]
 
 
-def late_refusals(rows: Rows, numbers: Ints) -> list[Refusal]:
-    late = np.flatnonzero(numbers == LATE)
-    if rows.times is None:
-        return []
-    return [
-        Refusal(row, "late", f"its time, {_written(time)}, is in a batch that has left the window")
-        for row, time in zip(late.tolist(), rows.times[late].tolist(), strict=True)
-    ]
-
-
-def count_duplicates(numbers: Ints) -> int:
-    return int(np.count_nonzero(numbers == DUPLICATE))
-
-
 def _written(time: float) -> str:
     return (
         datetime.fromtimestamp(time, UTC).isoformat()
@@ -153,21 +206,3 @@ def _times_of(transactions: Transactions) -> Floats | None:
     if times is None or received is None:
         return received if times is None else times
     return np.where(np.isnan(times), received, times)
-
-
-def _groups(rows: Rows, windows: Ints, numbers: Ints, by_count: bool) -> Iterator[tuple[int, int, Rows]]:
-    """The rows of each window and batch, in the order in which the batches fill or, by time, start."""
-    if len(rows) == 1:
-        yield int(windows[0]) if len(windows) else 0, int(numbers[0]), rows
-        return
-    order: Array = np.arange(len(rows))
-    windows = windows if len(windows) else np.zeros(len(rows), np.int64)
-    if windows.any() or (numbers[1:] < numbers[:-1]).any():
-        order = np.lexsort((numbers, windows))
-        rows, windows, numbers = rows[order], windows[order], numbers[order]
-    is_last: Bools = np.append((windows[1:] != windows[:-1]) | (numbers[1:] != numbers[:-1]), True)
-    lasts = np.flatnonzero(is_last)
-    firsts = np.append(0, lasts[:-1] + 1)
-    groups = np.stack([windows[lasts], numbers[lasts], firsts, lasts + 1], axis=1)
-    for window, number, start, stop in groups[np.argsort(order[lasts if by_count else firsts])].tolist():
-        yield window, number, rows[start:stop]

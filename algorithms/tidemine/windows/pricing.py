@@ -150,8 +150,6 @@ def _merge(
         start = stop = end
         for line in range(lines.offsets[row], lines.offsets[row if faults[row] else row + 1]):
             code = lines.codes[line]
-            if excluded[code]:
-                continue
             if last_row[code] != row:
                 last_row[code], counted[code], utility[code], chance[code] = row, 0.0, 0, 0.0
                 codes[stop] = code
@@ -159,11 +157,13 @@ def _merge(
             # Whole millionths, so that 0.1 + 0.2 - 0.3 is a voided line.
             quantity = lines.quantities[line] if len(lines.quantities) else 1.0
             counted[code] += np.rint(quantity * _QUANTITY_STEPS) or quantity
-            utility[code] += 0 if for_support else utilities[line]
+            utility[code] += 0 if for_support or excluded[code] else utilities[line]
             chance[code] = max(chance[code], lines.probabilities[line] if len(lines.probabilities) else 1.0)
         bought = False
         for code in codes[start:stop]:
-            bought |= counted[code] > 0
+            bought |= counted[code] > 0  # A pure return is judged on the excluded lines too.
+            if excluded[code]:
+                continue
             if not chance[code] or not (counted[code] > 0 if for_support else counted[code] or utility[code]):
                 continue
             codes[end] = code

@@ -1,5 +1,6 @@
 """Transactions as a miner holds them: priced, with one line for each item."""
 
+import sys
 from collections.abc import Sequence
 from itertools import repeat
 from operator import attrgetter
@@ -13,6 +14,9 @@ from tidemine.common.compiled import kernel
 _COLUMNS = attrgetter("offsets", "codes", "values", "quantities", "visits", "times", "fingerprints")
 _MISSING = (None, None, None, True, np.nan, 0)
 """For each column after the offsets, what stands for it in a piece that lacks it."""
+_ARRAY_BYTES = 136
+"""An array's own object, and its part of the one that holds it."""
+_CODE_BYTES = 32
 
 
 class Rows:
@@ -68,7 +72,7 @@ class Rows:
 
     @property
     def nbytes(self) -> int:
-        return sum([column.nbytes for column in _COLUMNS(self) if column is not None])
+        return sum([_ARRAY_BYTES + column.nbytes for column in _COLUMNS(self) if column is not None])
 
     def copy(self) -> "Rows":
         """Rows that keep no larger arrays alive."""
@@ -143,6 +147,12 @@ class Vocabulary:
     def __init__(self) -> None:
         self.items: list[str] = []
         self._codes: dict[str, int] = {}
+        self._name_bytes = 0
+
+    @property
+    def nbytes(self) -> int:
+        tables = sys.getsizeof(self.items) + sys.getsizeof(self._codes)
+        return tables + self._name_bytes + _CODE_BYTES * len(self.items)
 
     def codes_of(self, items: list[str]) -> Codes:
         """The codes of distinct names."""
@@ -150,6 +160,7 @@ class Vocabulary:
         fresh = [item for item in items if item not in known]
         known.update(zip(fresh, range(len(known), len(known) + len(fresh)), strict=True))
         self.items += fresh
+        self._name_bytes += sum(map(str.__sizeof__, fresh))
         return np.fromiter(map(known.__getitem__, items), np.int32, len(items))
 
     def adopt(self, rows: Rows) -> Rows:

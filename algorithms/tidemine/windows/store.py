@@ -1,98 +1,189 @@
 """A miner's windows, one for each key, and what they share: the clock's batch and the item codes."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from heapq import heappop, heappush
+from typing import Any
 
+import numpy as np
+
+from tidemine.mining.slide import Slide
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
+from tidemine.sum import rises
 from tidemine.windows.admission import KnownEvents
-from tidemine.windows.batch import Batch
+from tidemine.windows.batch import Batch, pieces_of
 from tidemine.windows.rows import Rows, Vocabulary
 from tidemine.windows.window import NO_BATCH, Window
 
 Key = str | None
 _FEW_ITEMS = 4096
+_DEPARTURE_BYTES = 72
 
 
 class Store:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, notes_changes: bool) -> None:
         self.settings = settings
         self.windows: dict[Key, Window] = {}
         self.vocabulary = Vocabulary()
         self.known = KnownEvents()
-        self.changed: set[Key] = set()
         self.newest = NO_BATCH
         """With batches by time, the one that holds the clock."""
-        self.transactions = self.nbytes = 0
+        self.transactions = self._window_bytes = 0
+        self._span, self._by_count, self._rises = settings.span, bool(settings.batch_size), rises(settings)
+        self._changed: set[Key] | None = set() if notes_changes else None
+        self._has_decayed = False
+        self._like = Rows.concat([])
         self._review_items_at = _FEW_ITEMS
+        self._slides: dict[Key, Slide] = {}
+        # So that a new batch by time costs nothing for the windows that it does not touch.
+        self._open: set[Key] = set()
+        """The windows that hold the clock's batch or a later one."""
+        self._departures: list[tuple[int, int, Key]] = []
+        """A heap with each window's oldest batch, and its serial to break ties."""
 
-    def batches(self) -> Iterator[Batch]:
-        for window in self.windows.values():
-            yield from window.batches.values()
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_slides": {}, "_departures": []}
 
-    def snapshot(self, key: Key) -> Snapshot:
-        window = self.windows.get(key) or Window(self.settings, self.newest)
-        return window.snapshot(self.settings, key)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state
+        for key, window in self.windows.items():
+            window.renew()
+            self._plan_departure(key, window)
 
-    def append(self, key: Key, number: int, rows: Rows) -> None:
-        """Add rows to a batch. Where batches go by count, that batch becomes the newest."""
+    @property
+    def nbytes(self) -> int:
+        tables = sys.getsizeof(self.windows) + sys.getsizeof(self._open) + self.known.table.nbytes
+        return self._window_bytes + self.vocabulary.nbytes + tables + _DEPARTURE_BYTES * len(self._departures)
+
+    def batches(self) -> list[Batch]:
+        return [batch for window in self.windows.values() for batch in window.held]
+
+    def newest_place(self, key: Key) -> tuple[int, int]:
+        """A window's newest batch, and how many transactions that has."""
         window = self.windows.get(key)
+        if self._by_count:
+            return (window.held[-1].number, len(window.held[-1])) if window else (0, 0)
+        return self.newest, sum(map(len, window.between(self.newest, self.newest))) if window else 0
+
+    def snapshot(self, key: Key, newest: int | None = None) -> Snapshot:
+        window = self.windows.get(key)
+        if newest is None:
+            newest = window.held[-1].number if window and self._by_count else self.newest
+        if window is None or not (batches := tuple(window.through(newest))):
+            return Snapshot(self.settings, key, (), newest)
+        # With decay, a new batch changes the weights even if it is empty.
+        version = (window.version, newest if self.settings.decay < 1 else 0)
+        snapshot = Snapshot(self.settings, key, batches, newest, window.rise, version, self._slides.get(key))
+        if snapshot.slide is None and Slide.suits(snapshot):
+            return replace(snapshot, slide=self._slides.setdefault(key, Slide()))
+        return snapshot
+
+    def take_changed(self) -> set[Key]:
+        assert self._changed is not None
+        changed = self._changed.union(self.windows) if self._has_decayed else self._changed
+        self._changed, self._has_decayed = set(), False
+        return changed
+
+    def adopt(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The rows in the store's codes, and the rows of no length that unpack such rows."""
+        if rows.items is not self.vocabulary.items:
+            rows = self.vocabulary.adopt(rows)
+        if self._like.items is not rows.items:
+            self._like = rows[:0].copy()
+        return rows, self._like
+
+    def append(self, key: Key, part: Batch) -> None:
+        """Add rows to the batch of their number. Where batches go by count, that is the newest."""
+        window, number = self.windows.get(key), part.number
         if window is None:
-            window = self.windows[key] = Window(self.settings, self.newest)
-        self._count(window, -1)
-        if self.settings.batch_size and number > window.newest:
-            window.move_to(number)
-        window.append(number, rows)
-        self._count(window, 1)
-        self.changed.add(key)
+            window = self.windows[key] = Window(self._rises)
+            self._window_bytes += sys.getsizeof(key) + window.nbytes
+        transactions, nbytes = window.transactions, window.nbytes
+        is_oldest = not window.held or number < window.held[0].number
+        window.append(part, self._by_count or number <= self.newest)
+        if not self._by_count:
+            if is_oldest:
+                self._plan_departure(key, window)
+            if number >= self.newest:
+                self._open.add(key)
+        elif self._span:
+            window.drop_through(number - self._span)
+        self._note_change(key, window, transactions, nbytes)
 
-    def move_to(self, newest: int, closes: bool) -> Iterator[Snapshot]:
-        """Move every window on to the clock's batch. If `closes`, yield it as each of its batches ends."""
-        if newest <= self.newest:
-            return
+    def move_to(self, newest: int, closes: bool) -> list[Snapshot]:
+        """Make a later batch by time the newest. If `closes`, give the windows as their batches end."""
+        before, closed = self.newest, list[Snapshot]()
+        if newest <= before:
+            return closed
         self.newest = newest
-        for key, window in list(self.windows.items()):
-            if closes and window.newest in window.batches:
-                yield self.snapshot(key)
-            for number in window.waiting_before(newest) if closes else ():
-                self._move(key, window, number)
-                yield self.snapshot(key)
-            self._move(key, window, newest)
+        self._has_decayed = self.settings.decay < 1
+        for key in sorted(self._open, key=lambda key: self.windows[key].serial):
+            window = self.windows[key]
+            transactions, nbytes, version = window.transactions, window.nbytes, window.version
+            for batch in window.between(before, newest):
+                if batch.number > before:
+                    window.show(batch)
+                if closes and batch.number < newest:
+                    window.drop_through(batch.number - self._span if self._span else NO_BATCH)
+                    closed.append(self.snapshot(key, batch.number))
+            if window.held[-1].number < newest:
+                self._open.remove(key)
+            if window.version != version:
+                self._note_change(key, window, transactions, nbytes)
+        self._drop_departed()
+        return closed
 
-    def restore(self, key: Key, batches: Iterable[Batch], newest: int, rise: int) -> None:
+    def restore(self, key: Key, parts: Iterable[Batch], rise: int) -> None:
+        """Add a stored window's batches, which are in the store's codes."""
+        for part in parts:
+            self.append(key, part)
         if key in self.windows:
-            self._count(self.windows[key], -1)
-        window = self.windows[key] = Window(self.settings, newest)
-        for batch in sorted(batches, key=lambda batch: batch.number):
-            window.append(batch.number, self.vocabulary.adopt(batch.rows()))
-        window.rise = rise
-        self._count(window, 1)
-        self._move(key, window, newest)
-        if self.settings.batch_seconds:
-            self.newest = max(self.newest, newest)
+            self.windows[key].rise = rise
+        self._drop_departed()
         self.known.forget()
 
     def free_unused_items(self) -> None:
         """Drop the names that no batch uses, once enough new ones have come to pay for the work."""
-        if len(self.vocabulary.items) < self._review_items_at:
+        items = self.vocabulary.items
+        if len(items) < self._review_items_at or not self._span:
             return
-        if self.settings.span:
-            self.vocabulary = Vocabulary()
+        is_used = np.zeros(len(items), np.bool_)
+        for piece in pieces_of(self.batches()):
+            is_used[piece.codes] = True
+        if 4 * np.count_nonzero(is_used) < 3 * len(items):
+            self.vocabulary, new_codes = Vocabulary(), np.cumsum(is_used, dtype=np.int32) - 1
+            self.vocabulary.codes_of([items[code] for code in np.flatnonzero(is_used).tolist()])
+            self._like = self._like.recoded(self.vocabulary.items, self._like.codes)
             for window in self.windows.values():
-                self._count(window, -1)
-                window.recode(self.vocabulary)
-                self._count(window, 1)
+                window.held[:] = [batch.recoded(self._like, new_codes) for batch in window.held]
         self._review_items_at = 2 * len(self.vocabulary.items) + max(_FEW_ITEMS, self.transactions // 8)
 
-    def _move(self, key: Key, window: Window, newest: int) -> None:
-        version = window.version
-        self._count(window, -1)
-        window.move_to(newest)
-        self._count(window, 1)
-        if window.version != version or self.settings.decay < 1:
-            self.changed.add(key)
-        if not window.batches:
-            del self.windows[key]
+    def _plan_departure(self, key: Key, window: Window) -> None:
+        if self._span and not self._by_count:
+            window.departure = window.held[0].number
+            heappush(self._departures, (window.departure, window.serial, key))
 
-    def _count(self, window: Window, sign: int) -> None:
-        self.transactions += sign * window.transactions
-        self.nbytes += sign * window.nbytes
+    def _drop_departed(self) -> None:
+        last = self.newest - (self._span or 0)
+        while self._departures and self._departures[0][0] <= last:
+            number, serial, key = heappop(self._departures)
+            window = self.windows.get(key)
+            if window is None or (window.serial, window.departure) != (serial, number):
+                continue  # A late event has made an older batch since.
+            transactions, nbytes = window.transactions, window.nbytes
+            window.drop_through(last)
+            self._note_change(key, window, transactions, nbytes)
+            if window.held:
+                self._plan_departure(key, window)
+            else:
+                self._window_bytes -= sys.getsizeof(key) + self.windows.pop(key).nbytes
+                self._slides.pop(key, None)
+
+    def _note_change(self, key: Key, window: Window, transactions: int, nbytes: int) -> None:
+        """Takes what the window held before."""
+        self.transactions += window.transactions - transactions
+        self._window_bytes += window.nbytes - nbytes
+        if self._changed is not None:
+            self._changed.add(key)

@@ -1,80 +1,88 @@
 """One key's batches: which are held, which of them a search sees, and when they leave."""
 
+from bisect import bisect_left, bisect_right
 from itertools import count
+from operator import attrgetter
 
-from tidemine.mining.slide import Slide
-from tidemine.settings import Settings
-from tidemine.snapshot import Snapshot
-from tidemine.sum import ItemTotals, rises
 from tidemine.windows.batch import Batch
-from tidemine.windows.rows import Rows, Vocabulary
+from tidemine.windows.rise import Rise
 
-_versions = count(1)
 NO_BATCH = -(1 << 62)
+_OVERHEAD_BYTES = 300
+_versions = count(1)
+_number = attrgetter("number")
 
 
 class Window:
-    """Batches numbered above `newest` are ahead of the clock. They wait, unseen, until it gets there."""
+    """The store says which batch is the newest. Later ones are ahead of the clock, and wait unseen."""
 
-    def __init__(self, settings: Settings, newest: int = NO_BATCH, rise: int = 0) -> None:
-        self.batches: dict[int, Batch] = {}
+    __slots__ = ("_bytes", "_rise", "departure", "held", "serial", "transactions", "version")
+
+    def __init__(self, rises: bool) -> None:
+        self.held: list[Batch] = []
         """In the order of their numbers."""
-        self.newest = newest
-        self.rise = rise
-        self.transactions = self.nbytes = self.version = 0
-        self._span = settings.span
-        # A slice keeps alive all that arrived with it, which matters where some of that can leave first.
-        self._copies = bool(self._span or settings.per_key)
-        self._slide = Slide()
-        self._started = NO_BATCH
-        self._totals = ItemTotals() if rises(settings) else None
+        self.transactions, self._bytes = 0, _OVERHEAD_BYTES
+        self.serial = self.version = next(_versions)
+        """`serial` orders windows by age, and `version` changes whenever what a search sees does."""
+        self.departure = NO_BATCH
+        """The batch at whose leaving the store will next look at this window."""
+        self._rise = Rise() if rises else None
 
-    def append(self, number: int, rows: Rows) -> None:
-        in_order = number in self.batches or not self.batches or number > next(reversed(self.batches))
-        held = self.batches.get(number) or Batch(number, ())
-        self.batches[number] = held.extended(rows, self._copies)
-        if not in_order:
-            self.batches = dict(sorted(self.batches.items()))
-        self.transactions += len(rows)
-        self.nbytes += self.batches[number].nbytes - held.nbytes
-        if number <= self.newest:
-            self._show(number, rows)
+    @property
+    def batches(self) -> dict[int, Batch]:
+        return {batch.number: batch for batch in self.held}
 
-    def move_to(self, newest: int) -> None:
-        """Make a later batch the newest."""
-        for number in self.waiting_before(newest + 1):
-            self._show(number, self.batches[number].rows())
-        self.newest = newest
-        while self._span and self.batches and (oldest := next(iter(self.batches))) <= newest - self._span:
-            batch = self.batches.pop(oldest)
-            self.transactions -= len(batch)
-            self.nbytes -= batch.nbytes
+    @property
+    def nbytes(self) -> int:
+        return self._bytes + (self._rise.nbytes if self._rise else 0)
+
+    @property
+    def rise(self) -> int:
+        return self._rise.amount if self._rise else 0
+
+    @rise.setter
+    def rise(self, amount: int) -> None:
+        if self._rise:
+            self._rise.amount = amount
+
+    def append(self, part: Batch, is_seen: bool) -> None:
+        """Add rows to the batch of their number."""
+        held = self.held
+        place = len(held) - 1
+        if not held or held[place].number != part.number:
+            place = bisect_left(held, part.number, key=_number)
+        if place < len(held) and (before := held[place]).number == part.number:
+            after = held[place] = before.extended(part)
+            self._bytes += after.nbytes - before.nbytes
+        else:
+            held.insert(place, part)
+            self._bytes += part.nbytes
+        self.transactions += len(part)
+        if is_seen:
+            self.show(part)
+
+    def show(self, part: Batch) -> None:
+        """Note that searches see these rows from now on."""
+        self.version = next(_versions)
+        if self._rise:
+            self._rise.see(part)
+
+    def drop_through(self, number: int) -> None:
+        """Let this batch and the older ones leave."""
+        if self.held and self.held[0].number <= number:
+            leaving = self.through(number)
+            del self.held[: len(leaving)]
+            self.transactions -= sum(map(len, leaving))
+            self._bytes -= sum([batch.nbytes for batch in leaving])
             self.version = next(_versions)
 
-    def waiting_before(self, stop: int) -> list[int]:
-        numbers = []
-        for number in reversed(self.batches):
-            if number <= self.newest:
-                break
-            if number < stop:
-                numbers.append(number)
-        return numbers[::-1]
+    def through(self, last: int) -> list[Batch]:
+        return self.held[: bisect_right(self.held, last, key=_number)]
 
-    def snapshot(self, settings: Settings, key: str | None) -> Snapshot:
-        batches = tuple(batch for number, batch in self.batches.items() if number <= self.newest)
-        # With decay, a new batch changes the weights even if it is empty.
-        version = (self.version, self.newest if settings.decay < 1 else 0) if batches else (0, 0)
-        return Snapshot(settings, key, batches, self.newest, self.rise, version, self._slide)
+    def between(self, first: int, last: int) -> list[Batch]:
+        held = self.held
+        return held[bisect_left(held, first, key=_number) : bisect_right(held, last, key=_number)]
 
-    def recode(self, vocabulary: Vocabulary) -> None:
-        for number, batch in self.batches.items():
-            self.batches[number] = Batch(number, (vocabulary.adopt(batch.rows()),))
-        self.nbytes = sum(batch.nbytes for batch in self.batches.values())
-
-    def _show(self, number: int, rows: Rows) -> None:
-        self.version = next(_versions)
-        if self._totals is not None:
-            if number > self._started:
-                self.rise += self._totals.least_positive()
-            self._totals.add(rows)
-        self._started = max(self._started, number)
+    def renew(self) -> None:
+        """Take numbers from this process's counter, as a window that was unpickled must."""
+        self.serial = self.version = next(_versions)

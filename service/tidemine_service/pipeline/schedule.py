@@ -9,8 +9,8 @@ from concurrent.futures import Future
 from itertools import islice
 from typing import NamedTuple
 
-from tidemine.miner import Miner
 from tidemine.snapshot import Snapshot
+from tidemine.stream import Stream
 from tidemine_service.messages import compare
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.missed import Missed
@@ -60,7 +60,7 @@ class Schedule:
         if self._config.every_seconds or self._config.every_batch:
             self._stale.update(keys)
 
-    def run_timer(self, miner: Miner) -> None:
+    def run_timer(self, miner: Stream) -> None:
         """A round starts only when the last has ended, so runs that would pile up become one."""
         if not self._round and not self._timer_jobs and time.monotonic() >= self._next_round:
             self._next_round = time.monotonic() + (self._config.every_seconds or 1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from tidemine.errors import Refusal
 from tidemine.events import MAX_TEXT
-from tidemine.miner import Miner
+from tidemine.stream import Stream
 from tidemine.transactions import Transactions
 from tidemine_service.ingest.events import Events, Rejection
 from tidemine_service.ingest.poll import Poll
@@ -47,7 +47,7 @@ class ShardMiner:
         documents: Mapping[str, bytes],
     ) -> None:
         self.name, self.config, self._context = name, context.config.miners[name], context
-        self.miner = Miner(self.config.settings)
+        self.miner = Stream(self.config.settings)
         self.missed, self._stored_missed = Missed(manifest.missed), manifest.missed
         self.schedule = Schedule(name, context, stop, self.missed)
         self.quiet, self._meaning = manifest.quiet, manifest.meaning

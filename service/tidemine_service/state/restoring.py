@@ -6,7 +6,7 @@ from itertools import chain, groupby
 import numpy as np
 
 from tidemine.common.arrays import Ints, offsets_of, select_rows
-from tidemine.miner import Miner
+from tidemine.stream import Stream
 from tidemine.windows.batch import Batch
 from tidemine.windows.rows import Rows
 from tidemine_service.state.documents import WindowsState, segment_name, stored
@@ -16,7 +16,7 @@ from tidemine_service.state.segments import Index, Segment, decode_segment
 
 
 def restore_windows(
-    name: str, miner: Miner, state: WindowsState, documents: Mapping[str, bytes]
+    name: str, miner: Stream, state: WindowsState, documents: Mapping[str, bytes]
 ) -> dict[int, Index]:
     """Fill the miner's windows. Returns the index of each segment, by its number."""
     segments = {}
@@ -32,7 +32,7 @@ def restore_windows(
     return {number: segment.places for number, segment in segments.items()}
 
 
-def _restore(name: str, miner: Miner, state: WindowsState, segments: Sequence[Segment]) -> int:
+def _restore(name: str, miner: Stream, state: WindowsState, segments: Sequence[Segment]) -> int:
     numbers: dict[str | None, int] = {}
     owners = np.array(
         [numbers.setdefault(key, len(numbers)) for segment in segments for key in segment.places.keys],

@@ -8,7 +8,7 @@ import numpy as np
 from tidemine.common.arrays import Ints
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 from tidemine.settings import Settings
-from tidemine.windows.batch import Batch
+from tidemine.windows.batch import Batch, rows_of
 from tidemine.windows.rows import Rows
 from tidemine_service.state.packing import Packed, pack, require
 
@@ -47,15 +47,8 @@ class Segment(NamedTuple):
     rows: Rows
 
 
-def _rows_of(run: Run) -> Rows:
-    if run.start == run.stop:
-        return run.batch.pieces[0][:0]
-    rows = run.batch.rows(start=run.start)
-    return rows if len(rows) == run.stop - run.start else rows[: run.stop - run.start]
-
-
 def encode_segment(runs: Sequence[Run], index: Index) -> bytes:
-    rows = Rows.concat([_rows_of(run) for run in runs]).compact()
+    rows = rows_of(run.batch.part(run.start, run.stop) for run in runs).compact()
     arrays = {
         "batches": index.batches,
         "starts": index.starts,

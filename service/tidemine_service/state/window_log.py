@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from tidemine.common.arrays import Bools
-from tidemine.miner import Miner
+from tidemine.stream import Stream
 from tidemine.windows.batch import Batch
 from tidemine_service.state.documents import WindowsState, segment_name
 from tidemine_service.state.records import Edits
@@ -24,7 +24,7 @@ _NO_WINDOW = 2**63 - 1
 
 
 class WindowLog:
-    def __init__(self, name: str, miner: Miner) -> None:
+    def __init__(self, name: str, miner: Stream) -> None:
         self._name, self._miner = name, miner
         self._segments: dict[int, Index] = {}
         self._small: list[int] = []
@@ -55,10 +55,9 @@ class WindowLog:
             self._sweep(edits)
         if len(self._small) >= _SMALL_SEGMENTS:
             self._rewrite(list(self._small), edits)
-        window = next(iter(self._miner.windows.values()), None)
         state = WindowsState(
             span=self._miner.settings.span,
-            newest=window.newest if window is not None and self._miner.settings.batch_seconds else None,
+            newest=self._miner.newest if self._miner.windows and self._miner.settings.batch_seconds else None,
             transactions=self._live_rows,
             segments=_ranges(self._segments),
         )
@@ -73,7 +72,7 @@ class WindowLog:
             self._left_since_sweep += left
         if window is None or not now:
             return []
-        self._batches[key], self._rises[key] = dict(now), window.rise
+        self._batches[key], self._rises[key] = now, window.rise
         runs = []
         for number, batch in now.items():
             if before.get(number) is not batch and (start := len(before.get(number, ()))) < (

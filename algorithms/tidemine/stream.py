@@ -1,0 +1,126 @@
+"""A miner's windows, for a caller that keeps the clock and stores the state, as the service does."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+
+import numpy as np
+
+from tidemine.settings import Settings
+from tidemine.snapshot import Snapshot
+from tidemine.transactions import Transactions
+from tidemine.windows.batch import Batch, rows_of
+from tidemine.windows.grouping import parts_of
+from tidemine.windows.intake import Admission, Arrival, Intake
+from tidemine.windows.store import Key, Store
+from tidemine.windows.window import Window
+
+OnBatch = Callable[[Snapshot], object] | None
+
+
+class Stream:
+    """Takes what it can of each run of transactions. One thread at a time may use it."""
+
+    def __init__(self, settings: Settings, notes_changes: bool = True) -> None:
+        self.settings = settings
+        self._store = Store(settings, notes_changes)
+        self._intake = Intake(self._store)
+
+    def offer(
+        self, transactions: Transactions, on_batch: OnBatch = None, moves_clock: bool = True
+    ) -> Admission:
+        """Add the transactions that can be used, and say why the others cannot.
+
+        `on_batch` gets the window as each batch ends. If it raises, the transactions still all go in.
+        With `moves_clock=False` the caller keeps the clock, and transactions ahead of its batch wait.
+        """
+        arrival = self.prepare(transactions)
+        try:
+            while on_batch and not arrival.is_done:
+                for snapshot in self._intake.step(arrival, moves_clock, closes=True):
+                    on_batch(snapshot)
+        finally:
+            self.finish(arrival, moves_clock)
+        return arrival.admission()
+
+    def prepare(self, transactions: Transactions) -> Arrival:
+        """Price and check transactions, and change no window."""
+        return self._intake.prepare(transactions)
+
+    def finish(self, arrival: Arrival, moves_clock: bool = True) -> None:
+        """Add all that is left of some prepared transactions."""
+        while not arrival.is_done:
+            self._intake.step(arrival, moves_clock, closes=False)
+
+    def play(self, arrival: Arrival) -> Generator[Snapshot, None, None]:
+        """Add prepared transactions, giving the window after each batch, the last even if it is not full."""
+        try:
+            while not arrival.is_done:
+                yield from self._intake.step(arrival, moves_clock=True, closes=True)
+        finally:
+            self.finish(arrival)
+        for key in arrival.keys if arrival.admission().accepted else ():
+            if self._store.newest_place(key)[1] not in (0, self.settings.batch_size):
+                yield self.snapshot(key)
+
+    def advance(self, clock: float, on_batch: OnBatch = None) -> None:
+        """Move the clock of batches by time on to these Unix seconds. It never goes back."""
+        for snapshot in self._intake.advance(clock, closes=on_batch is not None):
+            assert on_batch is not None
+            on_batch(snapshot)
+
+    def rewind(self, clock: float) -> None:
+        """Put the clock back. The batches after its own stay, and wait for it again."""
+        held = [(key, window.held, window.rise) for key, window in self._store.windows.items()]
+        self._store = Store(self.settings, notes_changes=True)
+        self._intake = Intake(self._store)
+        self.advance(clock)
+        for key, batches, rise in held:
+            self.restore(key, batches, self.newest, rise)
+
+    def snapshot(self, key: Key = None) -> Snapshot:
+        """A key that has no window has an empty one."""
+        return self._store.snapshot(key)
+
+    def restore(self, key: Key, batches: Iterable[Batch], newest: int, rise: int) -> None:
+        """Put back a window that was stored."""
+        store, batches = self._store, sorted(batches, key=lambda batch: batch.number)
+        if self.settings.batch_seconds:
+            store.move_to(newest, closes=False)
+        if numbers := [batch.number for batch in batches if len(batch)]:
+            rows, like = store.adopt(rows_of(batches))
+            of_rows = np.repeat(numbers, list(filter(None, map(len, batches))))
+            parts = parts_of(rows, np.empty(0, np.int64), of_rows, like, copies=len(numbers) > 1)
+            store.restore(key, [part for _, part in parts], rise)
+
+    def take_changed(self) -> set[Key]:
+        """The keys whose windows have changed or gone since the last call."""
+        return self._store.take_changed()
+
+    @property
+    def windows(self) -> Mapping[Key, Window]:
+        return self._store.windows
+
+    @property
+    def clock(self) -> float | None:
+        return self._intake.clock
+
+    @property
+    def newest(self) -> int:
+        """With batches by time, the one that holds the clock."""
+        return self._store.newest
+
+    @property
+    def transactions(self) -> int:
+        return self._store.transactions
+
+    @property
+    def nbytes(self) -> int:
+        """All that the windows hold: rows, item names, keys, and the objects around them."""
+        return self._store.nbytes
+
+    @property
+    def late(self) -> int:
+        return self._intake.late
+
+    @property
+    def duplicates(self) -> int:
+        return self._intake.duplicates

@@ -1,0 +1,48 @@
+"""Cuts numbered rows into the parts that go to each window and batch."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tidemine.common.arrays import Ints, offsets_of
+from tidemine.windows.batch import Batch
+from tidemine.windows.packed import pack
+from tidemine.windows.rows import Rows
+
+_SMALL = 256
+"""A part of at most this many rows and lines is packed."""
+
+
+def parts_of(
+    rows: Rows, windows: Ints, numbers: Ints, like: Rows, copies: bool
+) -> Iterator[tuple[int, Batch]]:
+    """Each part with its window, in the order of their first rows. `windows` is empty if there is one.
+
+    `like` is for unpacking. With `copies`, no part is a view that keeps all of `rows` alive.
+    """
+    is_one_window = not windows.any()
+    if is_one_window and (numbers == numbers[0]).all():
+        if rows.size > _SMALL:
+            yield 0, Batch(int(numbers[0]), (rows.copy() if copies else rows,))
+        else:
+            yield 0, Batch(int(numbers[0]), (), pack(rows, np.arange(len(rows)))[0], like, len(rows))
+        return
+    windows = np.zeros(len(rows), np.int64) if is_one_window else windows
+    is_sorted = is_one_window and not (numbers[1:] < numbers[:-1]).any()
+    order = np.arange(len(rows)) if is_sorted else np.lexsort((numbers, windows))
+    windows, numbers = windows[order], numbers[order]
+    changes = np.flatnonzero((windows[1:] != windows[:-1]) | (numbers[1:] != numbers[:-1])) + 1
+    starts, stops = np.append(0, changes), np.append(changes, len(rows))
+    is_small = np.add.reduceat(np.diff(rows.offsets)[order] + 1, starts) <= _SMALL
+    packed, row_bytes = pack(rows, order[np.repeat(is_small, stops - starts)])
+    part_bytes = row_bytes[offsets_of((stops - starts) * is_small)]
+    parts = np.stack([windows[starts], numbers[starts], starts, stops, part_bytes[:-1], part_bytes[1:]])
+    for window, number, start, stop, first, last in zip(
+        *parts[:, np.argsort(order[starts])].tolist(), strict=True
+    ):
+        if first < last:
+            yield window, Batch(number, (), packed[first:last], like, stop - start)
+        elif is_sorted:
+            yield window, Batch(number, (rows[start:stop].copy() if copies else rows[start:stop],))
+        else:
+            yield window, Batch(number, (rows[order[start:stop]],))

@@ -1,0 +1,106 @@
+"""A miner stays whole whatever its caller does between batches, and can be copied."""
+
+import copy
+import pickle
+from dataclasses import replace
+
+import pytest
+
+from tidemine import Miner, SettingError
+from tidemine.events import to_transactions
+from tidemine.settings import Settings
+from tidemine.stream import Stream
+
+BATCHINGS = [{"batch_size": 2}, {"batch_seconds": 2}]
+
+
+def events(numbers, item="a"):
+    return [{"id": f"{item}{number}", "timestamp": number, "items": [item]} for number in numbers]
+
+
+def values(result):
+    return {pattern.items: pattern.value for pattern in result}
+
+
+@pytest.mark.parametrize("batching", BATCHINGS)
+def test_a_callback_that_raises_loses_no_event(batching):
+    stream, sent = Stream(Settings.of("uds-fim", **batching)), to_transactions(events(range(9)))
+    with pytest.raises(ZeroDivisionError):
+        stream.offer(sent, lambda snapshot: 1 / 0)
+    assert stream.offer(sent) == (0, 9, [])
+    assert values(stream.snapshot().mine()) == {("a",): 9}
+
+
+def test_what_is_added_during_play_goes_in_at_that_point():
+    miner, sizes = Miner("uds-fim", batch_size=3, window_batches=2), []
+    for snapshot in miner.play(events(range(8))):
+        sizes.append([len(batch) for batch in snapshot.batches])
+        if len(sizes) == 1:
+            miner.extend(events([0], "b") + events([5]))
+        elif len(sizes) == 2:
+            miner.add(["c"])
+    assert sizes == [[3], [3, 3], [3, 3], [3, 1]]
+    assert (values(miner.mine()), miner.duplicates) == ({("a",): 3, ("c",): 1}, 1)
+
+
+def test_a_clock_that_is_moved_during_play_makes_the_rest_late():
+    miner = Miner("uds-fim", batch_seconds=2, window_batches=1)
+    for _ in miner.play(events(range(8))):
+        miner.advance(6)
+    assert (miner.transactions, miner.late) == (2, 4)
+
+
+def test_a_clock_that_is_put_back_keeps_the_later_batches():
+    stream = Stream(Settings.of("uds-fim", batch_seconds=2, window_batches=3))
+    stream.offer(to_transactions(events(range(6))))
+    stream.rewind(1)
+    assert (stream.snapshot().transactions, stream.offer(to_transactions(events([-2, 5])), None, False)) == (
+        2,
+        (1, 1, []),
+    )
+    stream.advance(5)
+    assert stream.snapshot().transactions == 6
+
+
+def test_keywords_change_the_settings_that_they_come_with():
+    base = Settings.of("hui", min_value=5, window_batches=3, default_price=1)
+    assert Miner(base, top_k=1, batch_seconds=60).settings == Settings.of(
+        "hui", top_k=1, batch_seconds=60, window_batches=3, default_price=1
+    )
+    with pytest.raises(SettingError, match="did you mean top_k"):
+        Miner(base, topk=1)
+
+
+def test_snapshot_takes_keys_as_mine_does():
+    miner = Miner("uds-fim", per_key=True)
+    miner.add({"key": 7, "items": ["a"]})
+    assert values(miner.snapshot(7).mine()) == values(miner.mine(7)) == {("a",): 1}
+    with pytest.raises(SettingError, match="name one"):
+        miner.snapshot()
+    with pytest.raises(SettingError, match="per_key=True"):
+        Miner("uds-fim").snapshot(7)
+
+
+def test_snapshots_keep_the_labels():
+    miner, labelled = Miner("uds-fim"), replace(to_transactions([["a"]]), labels={"a": "Apple"})
+    assert [snapshot.mine().labels for snapshot in miner.play(labelled)] == [{"a": "Apple"}]
+    assert pickle.loads(pickle.dumps(miner.snapshot())).mine().labels == {"a": "Apple"}
+
+
+@pytest.mark.parametrize("batching", [{"batch_size": 1000}, {"batch_seconds": 1000}])
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda miner: pickle.loads(pickle.dumps(miner))])
+def test_a_copy_goes_on_by_itself(clone, batching):
+    miner = Miner("hui", window_batches=3, default_price=1, **batching)
+    miner.extend(events(range(2500)))
+    miner.mine()
+    miner.add(events([2500], "b")[0])
+    other = clone(miner)
+    other.extend(events(range(2499, 3001)))
+    assert (values(other.mine()), other.duplicates) == ({("a",): 2001, ("b",): 1}, 1)
+    assert values(miner.mine()) == {("a",): 2500, ("b",): 1}
+
+
+def test_a_pure_return_is_judged_on_excluded_lines_too():
+    miner = Miner("uds-fim", exclude_items=["POST"])
+    miner.extend([{"a": 1}, {"POST": -1}, {"POST": 1}, {"a": -1, "POST": 1}, {"a": -1, "POST": -1}])
+    assert (miner.mine().total, values(miner.mine())) == (3, {("a",): 1})
