@@ -102,5 +102,7 @@ def test_a_copy_goes_on_by_itself(clone, batching):
 
 def test_a_pure_return_is_judged_on_excluded_lines_too():
     miner = Miner("uds-fim", exclude_items=["POST"])
-    miner.extend([{"a": 1}, {"POST": -1}, {"POST": 1}, {"a": -1, "POST": 1}, {"a": -1, "POST": -1}])
+    miner.extend(
+        [{"a": 1}, {"POST": -1}, {"POST": -2}, {"POST": 1}, {"a": -1, "POST": 1}, {"a": -1, "POST": -1}]
+    )
     assert (miner.mine().total, values(miner.mine())) == (3, {("a",): 1})
