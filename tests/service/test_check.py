@@ -1,6 +1,9 @@
 """`tidemine check` judges what `tidemine run` does, and instances that cannot share the work are refused."""
 
+from contextlib import closing
+
 from tests.service.events import baskets
+from tidemine_service.kafka.connection import open_producer
 
 ALL = {"algorithm": "hui", "batch_size": 10, "window_batches": 0}
 BY_KEY = ALL | {"per_key": True}
@@ -62,3 +65,16 @@ def test_a_standby_that_could_not_take_over_is_refused_and_one_that_could_is_not
     assert "stored with algorithm" in str(service.start().failure())
     service.configure({"m": ALL, "added": ALL})
     service.start().reach("standby")
+
+
+def test_check_does_not_wait_for_the_transaction_that_a_crash_left_open(deploy):
+    service = deploy({"m": ALL})
+    service.send(baskets(5))
+    instance = service.start()
+    service.ask()
+    instance.stop()
+    with closing(open_producer(service.config.kafka, transactional_id=service.config.name)) as crashed:
+        crashed.init_transactions()
+        crashed.begin_transaction()
+        crashed.send(service.config.state_topic, b"half written", b"shard#0").get(30)
+        assert "m goes on with 5 transactions" in service.command("check")[1]

@@ -164,8 +164,17 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
         await super()._connect(node, connection, **options | {"reset_backoff_on_connect": False})
         if connection.connected:
             self.reset_backoff(node.node_id)
+            connection.close_future.add_errback(self._shun_if_silent, node)
         elif self._failures(node.node_id) == failures and not self.closed:
             self.update_backoff(node.node_id)
+
+    def _shun_if_silent(self, node: Any, failure: Exception) -> None:
+        """A broker that froze keeps its connections open, and the client waits out a time-out on each."""
+        if isinstance(failure, errors.RequestTimedOutError):
+            for broker in self.cluster.brokers():
+                if (broker.host, broker.port) == (node.host, node.port):
+                    self.update_backoff(broker.node_id)
+                    self.close(broker.node_id)
 
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
         """As the client's own, whose TLS handshake has no time-out, and which reads as `receive` does not."""

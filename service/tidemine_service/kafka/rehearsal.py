@@ -62,7 +62,11 @@ def rehearse(config: Config, partitions: Mapping[str, int]) -> Rehearsal:
     with closing(context.searches), closing(Offsets(config, partitions)) as offsets:
         for number in (GLOBAL, *range(partitions.get(config.key_state_topic, count))):
             place = state_partition(config, number)
-            records = read_state(config, place, threading.Event()) if place.topic in partitions else {}
+            records = (
+                read_state(config, place, threading.Event(), is_fenced=False)
+                if place.topic in partitions
+                else {}
+            )
             is_used = number == GLOBAL or bool(config.per_key_miners)
             if not is_used or not (records or offsets.had_state(number)):
                 rehearsal.stored.update(_stored(assemble(records)))

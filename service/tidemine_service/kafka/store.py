@@ -1,5 +1,6 @@
 """One shard's hold on Kafka: its transactional producer, and its partition of a state topic."""
 
+import math
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -44,18 +45,26 @@ def fence(producer: KafkaProducer, config: Config, seconds: float) -> None:
         )
 
 
-def read_state(config: Config, partition: TopicPartition, cancel: threading.Event) -> dict[bytes, bytes]:
-    """The latest committed value of each key."""
+def read_state(
+    config: Config, partition: TopicPartition, cancel: threading.Event, *, is_fenced: bool = True
+) -> dict[bytes, bytes]:
+    """The latest committed value of each key. Unless its writer `is_fenced`, as of the start of this call."""
     records: dict[bytes, bytes] = {}
     options = {"fetch_max_wait_ms": 10, "max_partition_fetch_bytes": 8 << 20, "max_poll_records": 100_000}
     with closing(open_consumer(config.kafka, **options)) as consumer:
         consumer.assign([partition])
+        # This end stands before any open transaction. Those that fencing aborts may still be open.
+        stable = math.inf if is_fenced else consumer.end_offsets([partition])[partition]
         position, moved_at = None, time.monotonic()
         # The position says when to stop, not the last record: the log ends in a transaction's marker.
-        while position is None or (end := consumer.highwater(partition)) is None or position < end:
+        while (
+            position is None or (end := consumer.highwater(partition)) is None or position < min(end, stable)
+        ):
             if cancel.is_set():
                 raise CancelledError
             for record in consumer.poll(timeout_ms=20).get(partition, ()):
+                if record.offset >= stable:
+                    break
                 if record.value is None:
                     records.pop(record.key, None)
                 else:
