@@ -14,7 +14,7 @@ import tidemine
 from benchmarks import generate, measure
 from benchmarks.bench import Bench, Findings, Table, Target, shown
 from tidemine.events import decode_events
-from tidemine.files.writers import write
+from tidemine.output.writers import write
 
 Work = tuple[str, int, str, Callable[[], object]]
 """What is done, to how many of what, and the call that does it."""
@@ -107,7 +107,7 @@ def _outputs(bench: Bench) -> Iterator[Work]:
     yield "`to_polars`", len(result), "patterns", result.to_polars
     snapshot = miner.snapshot()
     query = snapshot.settings.ask(top_k=bench.sized(50_000), min_confidence=0.5)
-    with_rules = partial(snapshot.mine, query, slide=False)
+    with_rules = partial(snapshot.mine, query, incremental=False)
     yield "search with rules", len(with_rules().rules), "rules", with_rules
 
 
@@ -122,7 +122,7 @@ def _keys(bench: Bench) -> Iterator[Work]:
         "top 10 of each",
         keys,
         "keys",
-        lambda: [miner.snapshot(key).mine(slide=False) for key in miner.keys],
+        lambda: [miner.snapshot(key).mine(incremental=False) for key in miner.keys],
     )
 
 

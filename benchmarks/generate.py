@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 
 from tidemine.common.arrays import Array, offsets_of
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 
 def _valued(random: np.random.Generator, rows: Array, codes: Array, count: int, items: int) -> Transactions:

@@ -15,7 +15,7 @@ from kafka import TopicPartition
 from benchmarks import generate, measure
 from benchmarks.bench import Bench, Findings, Table, Target, ratio_target
 from benchmarks.cluster import Cluster, Instance, Pace, drain, started, wait_for
-from tidemine.describe import counted
+from tidemine.output.describe import counted
 from tidemine_service.kafka.connection import open_consumer
 
 _QUIX_WORK = {"keep": "keeping the events", "count": "only counting them"}

@@ -12,7 +12,7 @@ from benchmarks import measure, patterns
 from benchmarks.bench import Bench, Findings, Row, Table, Target, all_reach, figure, over, shown
 from benchmarks.cases import ALL_PEERS, FAMILIES, Case, cases
 from benchmarks.peers.spmf import Jvm, Spmf
-from tidemine.files.writers import write
+from tidemine.output.writers import write
 from tidemine.result import Result
 
 # A peer's first run is cold, so it may take this many times the best warm time and still win.

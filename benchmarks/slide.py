@@ -8,7 +8,7 @@ import tidemine
 from benchmarks import generate, patterns
 from benchmarks.bench import Bench, Findings, Row, Table, ratio_target
 from benchmarks.cases import public_file
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 from tidemine.warm_up import warm_up
 
 _WINDOW, _SLIDES, _PATTERNS = 100, 40, 1000
@@ -30,7 +30,7 @@ def _measure(algorithm: str, stream: Transactions, by_threshold: bool) -> Row:
     batch = len(stream) // (_WINDOW + _SLIDES)
     miner = tidemine.Miner(algorithm, batch_size=batch, window_batches=_WINDOW, top_k=_PATTERNS)
     miner.extend(stream[: batch * _WINDOW])
-    threshold = miner.snapshot().mine(slide=False).threshold
+    threshold = miner.snapshot().mine(incremental=False).threshold
     query = miner.settings.ask(min_value=threshold) if by_threshold else miner.settings.query
     miner.snapshot().mine(query)
     slides, searches, fault = [], [], None
@@ -39,7 +39,7 @@ def _measure(algorithm: str, stream: Transactions, by_threshold: bool) -> Row:
         miner.extend(stream[batch * number : batch * (number + 1)])
         snapshot, added = miner.snapshot(), time.perf_counter()
         slid, has_slid = snapshot.mine(query), time.perf_counter()
-        afresh = snapshot.mine(query, slide=False)
+        afresh = snapshot.mine(query, incremental=False)
         searches.append(time.perf_counter() - has_slid + added - start)
         slides.append(has_slid - start)
         fault = fault or patterns.difference(patterns.of(slid), patterns.of(afresh))

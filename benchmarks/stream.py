@@ -11,7 +11,7 @@ from benchmarks import patterns
 from benchmarks.bench import Bench, Findings, Row, Table, figure, over, ratio_target
 from benchmarks.cases import ALL_PEERS, Case, generated, public_file, with_threshold_for
 from benchmarks.peers.spmf import Jvm, Spmf
-from tidemine.files.writers import write
+from tidemine.output.writers import write
 from tidemine.published import Engine
 from tidemine.snapshot import Snapshot
 

@@ -5,8 +5,16 @@ from fractions import Fraction
 import pytest
 
 from tests.oracle import as_written, ten_digits
+from tidemine.queries.run import run_query
+from tidemine.queries.scratch import control_for
 
 _HAIR = Fraction(1, 10**12)
+
+
+def mine_incrementally(snapshot, incremental):
+    """Brute force needs a small window, which `snapshot.mine` would always search from scratch."""
+    query = snapshot.settings.query
+    return run_query(snapshot, query, control_for(query), incremental)
 
 
 def _rounded(exact, reported):

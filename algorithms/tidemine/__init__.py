@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from tidemine.distributed import mine_sites
     from tidemine.files import read
     from tidemine.miner import Miner
+    from tidemine.model.transactions import Transactions
     from tidemine.result import Pattern, Result, Rule
-    from tidemine.transactions import Transactions
 
 __all__ = [
     "InputError",
@@ -31,7 +31,7 @@ _MODULES = {
     "Pattern": "result",
     "Result": "result",
     "Rule": "result",
-    "Transactions": "transactions",
+    "Transactions": "model.transactions",
     "mine_sites": "distributed",
     "read": "files",
 }

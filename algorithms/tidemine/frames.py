@@ -1,4 +1,4 @@
-"""pandas, Polars and Arrow tables in, and frames out. Neither library is imported unless it is used."""
+"""pandas, Polars and Arrow tables as transactions. Neither frame library is imported."""
 
 from typing import Any
 
@@ -7,15 +7,13 @@ import pyarrow as pa
 
 from tidemine.common.arrays import Ints, offsets_of
 from tidemine.common.interning import intern
-from tidemine.encoding.arrow import pattern_table, rule_table
 from tidemine.files.options import ReadOptions
 from tidemine.files.sizes import check_lines
 from tidemine.files.tables.arrow import column_of
 from tidemine.files.tables.lines import to_line_transactions
 from tidemine.files.tables.roles import ROLES, plain
 from tidemine.files.tables.table import Column, Table
-from tidemine.result import Result, Rules
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _SOURCE = "the frame"
 
@@ -75,36 +73,3 @@ def _from_one_hot(names: list[str], columns: list[Any]) -> Transactions:
     rows, codes = np.concatenate(holders), np.repeat(column_codes, list(map(len, holders)))
     offsets = offsets_of(np.bincount(rows, minlength=len(columns[0])))
     return Transactions(items, offsets, codes[np.argsort(rows, kind="stable")], source=_SOURCE)
-
-
-def _table(found: Result | Rules) -> Any:
-    return pattern_table(found, {}) if isinstance(found, Result) else rule_table(found, {})
-
-
-def to_pandas(found: Result | Rules) -> Any:
-    """Lists become tuples, which pandas can group by and compare."""
-    import pandas
-
-    columns = {}
-    for name, column in zip((table := _table(found)).column_names, table.columns, strict=True):
-        if not pa.types.is_nested(column.type):
-            columns[name] = column.to_numpy()
-            continue
-        lists = column.combine_chunks()
-        if name == "quantities":
-            flat = tuple(map(tuple, lists.values.values.to_numpy().reshape(-1, 2).tolist()))
-        else:
-            coded = lists.values
-            flat = tuple(np.array(coded.dictionary.to_pylist(), object)[coded.indices.to_numpy()].tolist())
-        offsets = lists.offsets.to_numpy().tolist()
-        columns[name] = np.fromiter(
-            map(flat.__getitem__, map(slice, offsets, offsets[1:])), object, len(lists)
-        )
-    return pandas.DataFrame(columns)
-
-
-def to_polars(found: Result | Rules) -> Any:
-    import polars
-
-    frame: Any = polars.from_arrow(_table(found))
-    return frame.with_columns(polars.col(polars.List(polars.Categorical)).cast(polars.List(polars.String)))

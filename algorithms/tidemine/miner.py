@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tidemine.errors import InputError, SettingError
+from tidemine.model.transactions import Transactions
 from tidemine.result import Result
 from tidemine.settings import QUERY_SETTINGS, Settings
 from tidemine.snapshot import Snapshot
 from tidemine.stream import Stream
-from tidemine.transactions import Transactions
 from tidemine.windows.intake import Arrival
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Miner:
 
     def __init__(self, algorithm: str | Settings, **settings: Any) -> None:
         if isinstance(algorithm, Settings):
-            self.settings = _changed(algorithm, settings)
+            self.settings = _changed(algorithm, settings) if settings else algorithm
         else:
             self.settings = Settings.of(algorithm, **settings)
         self._stream = Stream(self.settings, notes_changes=False)
@@ -141,7 +141,7 @@ def _changed(settings: Settings, stated: Mapping[str, Any]) -> Settings:
     names = {name for name, value in window.items() if value is not None}
     changes = {name: getattr(checked, name) for name in (names | _BATCHING if names & _BATCHING else names)}
     query = settings.ask(**{name: value for name, value in stated.items() if name not in window})
-    return replace(settings, query=query, **changes) if stated else settings
+    return replace(settings, query=query, **changes)
 
 
 def _as_transactions(source: Any) -> Transactions:

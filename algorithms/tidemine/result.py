@@ -1,22 +1,25 @@
-"""What a search found, held as arrays. Python objects are made only as they are asked for."""
+"""A result as users hold it. It holds arrays, and makes Python objects only as they are asked for."""
 
 import gc
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise, repeat
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 
-from tidemine.common.arrays import Array, Codes, Floats, Ints, select_rows
-from tidemine.settings import Query
-
-if TYPE_CHECKING:
-    import pandas
-    import polars
+from tidemine.common.arrays import Array
+from tidemine.measures import MEASURES
+from tidemine.model.columns import Column, ListColumn
+from tidemine.model.patterns import Itemsets, joined
+from tidemine.model.result_data import ResultData, RuleData
+from tidemine.output import frames
+from tidemine.output.notebook import to_html
+from tidemine.output.writers import write
 
 _OBJECTS_AT_ONCE = 1 << 15
 _COLLECTOR = threading.RLock()
@@ -30,17 +33,20 @@ class Pattern(NamedTuple):
     """For `ihuqi`, each item's lowest and highest quantity."""
 
 
+class _DetailedPattern(Pattern):
+    """The result's further columns are attributes, so the tuple is the same whatever the query."""
+
+    def __repr__(self) -> str:
+        details = "".join(f", {name}={value!r}" for name, value in vars(self).items())
+        return f"{Pattern(*self)!r}"[:-1] + details + ")"
+
+
 class Rule(NamedTuple):
     antecedent: tuple[str, ...]
     consequent: tuple[str, ...]
     value: float
     confidence: float
     lift: float
-
-
-def _cut(values: list[Any], offsets: Ints) -> list[tuple[Any, ...]]:
-    flat = tuple(values)
-    return [flat[start:end] for start, end in pairwise(offsets.tolist())]
 
 
 @contextmanager
@@ -57,127 +63,103 @@ def _collector_paused() -> Iterator[None]:
                 gc.enable()
 
 
-class _Table:
-    def to_pandas(self: Any) -> "pandas.DataFrame":
-        from tidemine.frames import to_pandas
-
-        return to_pandas(self)
-
-    def to_polars(self: Any) -> "polars.DataFrame":
-        from tidemine.frames import to_polars
-
-        frame: polars.DataFrame = to_polars(self)
-        return frame
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Rules(_Table):
-    """Association rules, by confidence. Rule r is row 2r (its antecedent) and row 2r + 1 of `codes`."""
-
-    items: list[str]
-    offsets: Ints
-    codes: Codes
-    values: Floats
-    confidences: Floats
-    lifts: Floats
-
-    def __len__(self) -> int:
-        return len(self.values)
+class Rules(RuleData):
+    """Association rules, by confidence."""
 
     def __iter__(self) -> Iterator[Rule]:
-        sides = _cut(np.array(self.items, object)[self.codes].tolist(), self.offsets)
-        numbers = self.values.tolist(), self.confidences.tolist(), self.lifts.tolist()
-        return map(Rule, sides[::2], sides[1::2], *numbers)
+        return map(Rule, *[column.tolist() for column in self.columns().values()])
+
+    def to_pandas(self) -> Any:
+        return frames.to_pandas(self.columns())
+
+    def to_polars(self) -> Any:
+        return frames.to_polars(self.columns())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(_Table):
-    """Patterns in order, and the window that they came from. Pattern p is row p of `codes`."""
+class Result(ResultData):
+    """Patterns in order, and the window that they came from."""
 
-    algorithm: str
-    items: list[str]
-    """Item names in code point order; `codes` indexes them, and ascends within a pattern."""
-    offsets: Ints
-    codes: Codes
-    values: Floats
-    counts: Ints
-    quantities: Ints | None = None
-    """For `ihuqi`, a (low, high) row beside each of `codes`."""
     rules: Rules | None = None
-    key: str | None = None
-    transactions: int = 0
-    total: float = 0.0
-    threshold: float | None = None
-    """The threshold in force. For `top_k`, the value of the last pattern, or None if there is none."""
-    cut_by: str | None = None
-    """The budget that cut the result: `max_patterns` or `max_seconds`."""
-    first_batch: int | None = None
-    last_batch: int | None = None
-    start_time: float | None = None
-    """The earliest time of a transaction in the window, in Unix seconds."""
-    end_time: float | None = None
-    labels: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def complete(self) -> bool:
-        return self.cut_by is None
-
-    def cut_to(self, query: Query) -> "Result":
-        """The patterns that `top_k` and `max_patterns` allow, from a result that may hold more."""
-        result = self[: query.top_k] if query.top_k and len(self) > query.top_k else self
-        if query.max_patterns and len(result) > query.max_patterns:
-            result = replace(result[: query.max_patterns], cut_by=self.cut_by or "max_patterns")
-        if query.top_k is None:
-            return result
-        return replace(result, threshold=float(result.values[-1]) if len(result) else None)
-
-    def __len__(self) -> int:
-        return len(self.values)
+    def itemsets(self) -> Itemsets:
+        return Itemsets(self.items, self.offsets, self.codes)
 
     @overload
     def __getitem__(self, rows: int) -> Pattern: ...
     @overload
-    def __getitem__(self, rows: slice | Array) -> "Result": ...
-    def __getitem__(self, rows: int | slice | Array) -> "Pattern | Result":
+    def __getitem__(self, rows: slice | Array) -> Self: ...
+    def __getitem__(self, rows: int | slice | Array) -> Pattern | Self:
         if isinstance(rows, int | np.integer):
-            return next(iter(self[np.array([rows])]))
-        offsets, lines = select_rows(self.offsets, rows)
-        return replace(
-            self,
-            offsets=offsets,
-            codes=self.codes[lines],
-            values=np.ascontiguousarray(self.values[rows]),
-            counts=np.ascontiguousarray(self.counts[rows]),
-            quantities=None if self.quantities is None else self.quantities[lines],
-        )
+            return self.select(np.array([rows]))._patterns()[0]
+        return self.select(rows)
 
     def __iter__(self) -> Iterator[Pattern]:
-        names = np.array(self.items, object)
         starts = range(0, len(self), _OBJECTS_AT_ONCE)
-        return chain.from_iterable(
-            self[start : start + _OBJECTS_AT_ONCE]._patterns(names) for start in starts
-        )
+        return chain.from_iterable(self[start : start + _OBJECTS_AT_ONCE]._patterns() for start in starts)
 
-    def _patterns(self, names: Array) -> list[Pattern]:
+    def _patterns(self) -> list[Pattern]:
         with _collector_paused():
-            ranges: Any = repeat(None)
-            if self.quantities is not None:
-                ranges = _cut(list(map(tuple, self.quantities.tolist())), self.offsets)
-            items = _cut(names.take(self.codes).tolist(), self.offsets)
-            fields = zip(items, self.values.tolist(), self.counts.tolist(), ranges, strict=False)
-            return list(map(tuple.__new__, repeat(Pattern), fields))
+            cells = {name: column.tolist() for name, column in self.columns().items()}
+            fields = zip(*[cells.pop(name, repeat(None)) for name in Pattern._fields], strict=False)
+            patterns = list(map(tuple.__new__, repeat(_DetailedPattern if cells else Pattern), fields))
+            for name, details in cells.items():
+                for pattern, detail in zip(patterns, details, strict=True):
+                    setattr(pattern, name, detail)
+            return patterns
 
     def __repr__(self) -> str:
         cut = f", cut by {self.cut_by}" if self.cut_by else ""
         return f"<Result: {len(self):,} {self.algorithm} patterns in {self.transactions:,} transactions{cut}>"
 
     def _repr_html_(self) -> str:
-        from tidemine.notebook import to_html
-
         return to_html(self)
+
+    def to_pandas(self) -> Any:
+        return frames.to_pandas(self.columns(labelled=True))
+
+    def to_polars(self) -> Any:
+        return frames.to_polars(self.columns(labelled=True))
 
     def write(self, path: str | Path) -> None:
         """Save as CSV, Parquet, JSON Lines or SPMF text, by the extension."""
-        from tidemine.files.writers import write
-
         write(self, path)
+
+
+def from_json(message: Mapping[str, Any]) -> Result:
+    """The result that a decoded line or message holds."""
+    patterns, rules = message["patterns"], message.get("rules")
+    sides = [rule[side] for rule in rules or () for side in ("antecedent", "consequent")]
+    lists = ListColumn.of([*(pattern["items"] for pattern in patterns), *sides])
+    items, offsets, codes = joined([Itemsets(lists.values, lists.offsets, lists.codes)])
+    lists = ListColumn(offsets, codes, items)
+    own, of_rules = lists[: len(patterns)], lists[len(patterns) :]
+    ranges = np.array([pair for pattern in patterns for pair in pattern.get("quantities") or ()], np.int64)
+    numbers = [_numbers(rules or [], name) for name in ("value", "confidence", "lift")]
+    times = {name: message.get(name) for name in ("start_time", "end_time")}
+    plain = ("key", "transactions", "total", "threshold", "cut_by", "first_batch", "last_batch", "labels")
+    extra = [name for pattern in patterns[:1] for name in pattern if name not in Pattern._fields]
+    return Result(
+        message["algorithm"],
+        items,
+        own.offsets,
+        own.codes,
+        _numbers(patterns, "value"),
+        _numbers(patterns, "count", np.int64),
+        quantities=ranges.reshape(-1, 2) if MEASURES[message["algorithm"]].has_ranges else None,
+        rules=None if rules is None else Rules(items, of_rules.offsets, of_rules.codes, *numbers),
+        extra={name: _column([pattern[name] for pattern in patterns]) for name in extra},
+        **{name: message[name] for name in plain if name in message},
+        **{name: datetime.fromisoformat(time).timestamp() for name, time in times.items() if time},  # type: ignore[arg-type]
+    )
+
+
+def _numbers(rows: list[Any], name: str, kind: type = np.float64) -> Array:
+    return np.array([row[name] for row in rows], kind)
+
+
+def _column(cells: list[Any]) -> Column:
+    if isinstance(cells[0], list):
+        return ListColumn.of(cells)
+    return np.array([np.nan if cell is None else cell for cell in cells])

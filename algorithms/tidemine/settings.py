@@ -1,122 +1,56 @@
-"""Every setting of a miner, defined once. The flags and the configuration are made from these fields."""
+"""A miner's settings and its query, made from the flat names that users write."""
 
 import difflib
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from numbers import Integral, Real
-from typing import Any
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from tidemine.constraints import CONSTRAINT_SETTINGS, CONSTRAINTS, Constraint
 from tidemine.errors import SettingError
+from tidemine.measures import DEFAULT_MEASURE, MEASURES, Measure, measures_with
+from tidemine.model.setting import check_fields, checked, setting
 
-ALGORITHMS = ("shau", "uds-fim", "hui", "sum", "ihuqi")
-UTILITY_ALGORITHMS = ("shau", "hui", "sum", "ihuqi")
+if TYPE_CHECKING:  # The flags are made from the settings, and `--help` should not wait for NumPy.
+    from tidemine.model.patterns import Patterns
+    from tidemine.model.view import View
+
+ALGORITHMS = MEASURES.keys()
 SELECTORS = ("min_value", "min_ratio", "top_k")
 LEAST_WEIGHT = 1e-6
-_LARGEST_WHOLE = 10**15
-
-
-def _setting(kind: type, text: str, default: Any = None, **rules: Any) -> Any:
-    """A field with its type and help. The rules: `above`, `least`, `most`, `choices`, `algorithms`."""
-    return field(default=default, metadata={"kind": kind, "help": text, **rules})
-
-
-def _checked(name: str, value: Any, rules: Mapping[str, Any]) -> Any:
-    """The value in its plain form, or an error that says what the setting takes."""
-    kind = rules["kind"]
-    if kind is tuple:
-        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        return tuple(dict.fromkeys(map(str, items)))
-    if kind is dict:
-        if not hasattr(value, "items"):
-            raise SettingError(f"{name} must map each item to a number, not be {value!r}")
-        return {
-            str(item): _checked(f"{name}[{item!r}]", price, {"kind": float}) for item, price in value.items()
-        }
-    if kind is str:
-        if value not in rules["choices"]:
-            raise SettingError(f"{name} must be one of {', '.join(rules['choices'])}, not {value!r}")
-        return value
-    if kind is bool:
-        if not isinstance(value, bool):
-            raise SettingError(f"{name} must be true or false, not {value!r}")
-        return value
-    return _checked_number(name, value, rules)
-
-
-def _checked_number(name: str, value: Any, rules: Mapping[str, Any]) -> Any:
-    whole = rules["kind"] is int
-    is_number = (
-        isinstance(value, Integral) if whole else isinstance(value, Real) or hasattr(value, "quantize")
-    )
-    most = rules.get("most", _LARGEST_WHOLE if whole else 1e300)
-    if isinstance(value, bool) or not is_number or value != value or value < -1e300:
-        raise SettingError(f"{name} must be a {'whole' if whole else 'finite'} number, not {value!r}")
-    if "above" in rules and value <= rules["above"]:
-        raise SettingError(f"{name} must be above {rules['above']}, not {value}")
-    if "least" in rules and value < rules["least"]:
-        raise SettingError(f"{name} must be at least {rules['least']}, not {value}")
-    if value > most:
-        raise SettingError(f"{name} must be at most {most:g}, not {value}")
-    return rules["kind"](value)
-
-
-def _check_fields(settings: Any) -> None:
-    for setting in fields(settings):
-        value = getattr(settings, setting.name)
-        if setting.metadata and value is not None:
-            object.__setattr__(settings, setting.name, _checked(setting.name, value, setting.metadata))
+_Kind = TypeVar("_Kind", bound=Constraint)
 
 
 @dataclass(frozen=True)
 class Query:
     """Which patterns to find in a window. It can change from one search to the next."""
 
-    min_value: float | None = _setting(float, "Select patterns whose value is at least this.", above=0)
-    min_ratio: float | None = _setting(
+    min_value: float | None = setting(float, "Select patterns whose value is at least this.", above=0)
+    min_ratio: float | None = setting(
         float, "Select patterns whose value is at least this share of the window's total.", above=0, most=1
     )
-    top_k: int | None = _setting(int, "Select the best k patterns (100 if nothing else selects).", least=1)
-    min_count: int = _setting(int, "Keep patterns that at least this many transactions hold.", 1, least=1)
-    min_length: int = _setting(int, "Keep patterns of at least this many items.", 1, least=1)
-    max_length: int | None = _setting(int, "Keep patterns of at most this many items.", least=1)
-    containing: tuple[str, ...] = _setting(tuple, "Items that every pattern must hold.", ())
-    max_patterns: int = _setting(int, "Cut a result at this many patterns; 0 lifts it.", 100_000, least=0)
-    max_seconds: float = _setting(float, "Cut a search after this long; 0 lifts it.", 60.0, least=0)
-    max_megabytes: float | None = _setting(
+    top_k: int | None = setting(int, "Select the best k patterns (100 if nothing else selects).", least=1)
+    max_patterns: int = setting(int, "Cut a result at this many patterns; 0 lifts it.", 100_000, least=0)
+    max_seconds: float = setting(float, "Cut a search after this long; 0 lifts it.", 60.0, least=0)
+    max_megabytes: float | None = setting(
         float, "Cut a search at this much memory (512, and more for a large window); 0 lifts it.", least=0
     )
-    min_confidence: float | None = _setting(
-        float, "Add the rules of at least this confidence.", least=0, most=1, algorithms=("uds-fim",)
+    min_confidence: float | None = setting(
+        float, "Add the rules of at least this confidence.", least=0, most=1
     )
-    reinduction: int = _setting(
-        int,
-        "An item is eligible if it is in this many last transactions.",
-        10_000,
-        least=1,
-        algorithms=("sum",),
+    raise_threshold: bool = setting(
+        bool, "Raise min_value at each new batch of a window that keeps all.", True
     )
-    raise_threshold: bool = _setting(
-        bool, "Raise min_value at each new batch of a window that keeps all.", True, algorithms=("sum",)
+    qrc: int = setting(int, "The widest quantity range; 1 means exact quantities.", 3, least=1, most=1000)
+    combine: str = setting(
+        str, "Give all ranges, or only the narrowest (min).", "all", choices=("all", "min")
     )
-    qrc: int = _setting(
-        int,
-        "The widest quantity range; 1 means exact quantities.",
-        3,
-        least=1,
-        most=1000,
-        algorithms=("ihuqi",),
-    )
-    combine: str = _setting(
-        str,
-        "Give all ranges, or only the narrowest (min).",
-        "all",
-        choices=("all", "min"),
-        algorithms=("ihuqi",),
-    )
+    constraints: tuple[Constraint, ...] = ()
+    """Those that are active."""
 
     def __post_init__(self) -> None:
-        _check_fields(self)
+        check_fields(self)
         selectors = [name for name in SELECTORS if getattr(self, name) is not None]
         if len(selectors) > 1:
             raise SettingError(
@@ -129,39 +63,53 @@ class Query:
             raise SettingError(
                 'combine = "min" cannot be used with top_k: use min_value or min_ratio, or combine = "all"'
             )
-        if self.max_length is not None and self.max_length < self.min_length:
-            raise SettingError(f"max_length ({self.max_length}) is below min_length ({self.min_length})")
 
     @property
     def limit(self) -> int | None:
         """How many patterns a search must keep: one past `max_patterns` shows that the result is cut."""
         return min(filter(None, (self.top_k, self.max_patterns and self.max_patterns + 1)), default=None)
 
+    def constraint(self, kind: type[_Kind]) -> _Kind:
+        """The query's constraint of this kind, or one with its defaults."""
+        return next((one for one in self.constraints if type(one) is kind), None) or kind()
+
+    def also(self, constraint: Constraint) -> "Query":
+        return replace(self, constraints=(*self.constraints, constraint))
+
+    def local(self) -> "Query":
+        """With only the constraints that may be applied to part of a window."""
+        return replace(self, constraints=tuple(one for one in self.constraints if one.is_local))
+
+    def narrow(self, patterns: "Patterns", view: "View") -> "Patterns":
+        """Of the patterns that `local()` allows, valued over the whole window, those that this allows."""
+        for constraint in self.constraints:
+            if not constraint.is_local:
+                patterns = patterns.where(constraint.keeps(patterns, view))
+        return patterns
+
 
 @dataclass(frozen=True)
 class Settings:
     """What a miner holds, and the query that it answers unless asked another. Make one with `of`."""
 
-    algorithm: str = _setting(str, "What a pattern's value is.", "shau", choices=ALGORITHMS)
-    batch_size: int | None = _setting(
+    algorithm: str = setting(str, "What a pattern's value is.", DEFAULT_MEASURE.name, choices=ALGORITHMS)
+    batch_size: int | None = setting(
         int, "Transactions in a batch (1000 unless batches go by time).", least=1
     )
-    batch_seconds: float | None = _setting(float, "Batch by event time: seconds in a batch.", least=0.001)
-    window_batches: int = _setting(int, "Keep this many newest batches; 0 keeps all.", 0, least=0)
-    decay: float = _setting(float, "A batch of age a has weight decay^a.", 1.0, above=0, most=1)
-    per_key: bool = _setting(bool, "Keep a window for each key.", False)
-    max_keys: int = _setting(int, "Refuse new keys past this many windows.", 100_000, least=1)
-    prices: Mapping[str, float] | None = _setting(
-        dict, "Prices of the items whose lines have none.", algorithms=UTILITY_ALGORITHMS
-    )
-    default_price: float | None = _setting(
-        float, "The price of an item that has no other.", algorithms=UTILITY_ALGORITHMS
-    )
-    exclude_items: tuple[str, ...] = _setting(tuple, "Items whose lines are dropped.", ())
+    batch_seconds: float | None = setting(float, "Batch by event time: seconds in a batch.", least=0.001)
+    window_batches: int = setting(int, "Keep this many newest batches; 0 keeps all.", 0, least=0)
+    decay: float = setting(float, "A batch of age a has weight decay^a.", 1.0, above=0, most=1)
+    per_key: bool = setting(bool, "Keep a window for each key.", False)
+    max_keys: int = setting(int, "Refuse new keys past this many windows.", 100_000, least=1)
+    prices: Mapping[str, float] | None = setting(dict, "Prices of the items whose lines have none.")
+    default_price: float | None = setting(float, "The price of an item that has no other.")
+    exclude_items: tuple[str, ...] = setting(tuple, "Items whose lines are dropped.", ())
     query: Query = field(default_factory=Query)
+    measure: Measure = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        _check_fields(self)
+        check_fields(self)
+        object.__setattr__(self, "measure", MEASURES[self.algorithm])
         if self.batch_size is not None and self.batch_seconds is not None:
             raise SettingError("batch_size and batch_seconds cannot be used together: keep one")
         if self.batch_size is None and self.batch_seconds is None:
@@ -170,17 +118,19 @@ class Settings:
     @classmethod
     def of(cls, algorithm: str, **stated: Any) -> "Settings":
         """Settings from the flat names that users write. None counts as not stated."""
-        _checked("algorithm", algorithm, SETTINGS["algorithm"].metadata)
+        checked("algorithm", algorithm, SETTINGS["algorithm"].metadata)
         stated = _applicable(algorithm, stated, SETTINGS)
-        query = Query(**{name: stated.pop(name) for name in QUERY_SETTINGS if name in stated})
-        return cls(algorithm, query=query, **stated)
+        asked = {name: stated.pop(name) for name in QUERY_SETTINGS if name in stated}
+        return cls(algorithm, query=_changed(Query(), algorithm, asked), **stated)
 
     def ask(self, **stated: Any) -> Query:
         """This miner's query with some settings changed. A new selector takes the old one's place."""
         stated = _applicable(self.algorithm, stated, QUERY_SETTINGS)
-        if any(name in stated for name in SELECTORS):
-            stated = dict.fromkeys(SELECTORS) | stated
-        return replace(self.query, **stated) if stated else self.query
+        return _changed(self.query, self.algorithm, stated) if stated else self.query
+
+    @property
+    def raises_threshold(self) -> bool:
+        return self.measure.raises_threshold and self.span is None
 
     @property
     def span(self) -> int | None:
@@ -192,8 +142,28 @@ class Settings:
         return min(spans, default=None)
 
 
-QUERY_SETTINGS = {setting.name: setting for setting in fields(Query)}
-SETTINGS = {setting.name: setting for setting in fields(Settings) if setting.metadata} | QUERY_SETTINGS
+def _declared(kind: type[Query | Settings]) -> dict[str, Field[Any]]:
+    return {one.name: one for one in fields(kind) if one.metadata}
+
+
+# Chained, so that they hold the settings of any constraint that is registered. The last is listed first.
+QUERY_SETTINGS = ChainMap(CONSTRAINT_SETTINGS, _declared(Query))
+SETTINGS = ChainMap(*QUERY_SETTINGS.maps, _declared(Settings))
+
+
+def _changed(query: Query, algorithm: str, stated: dict[str, Any]) -> Query:
+    held, constraints = {type(one): one for one in query.constraints}, []
+    for kind in CONSTRAINTS:
+        names = kind.settings()
+        if own := {name: stated.pop(name) for name in names if name in stated}:
+            held[kind] = replace(held[kind], **own) if kind in held else kind(**own)
+        elif kind.is_always_on and kind not in held and algorithm in measures_with(names[0]):
+            held[kind] = kind()
+        if kind in held and held[kind].is_active:
+            constraints.append(held[kind])
+    if any(name in stated for name in SELECTORS):
+        stated = dict.fromkeys(SELECTORS) | stated
+    return replace(query, constraints=tuple(constraints), **stated)
 
 
 def _applicable(algorithm: str, stated: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
@@ -204,8 +174,7 @@ def _applicable(algorithm: str, stated: Mapping[str, Any], known: Mapping[str, A
             nearest = difflib.get_close_matches(name, known, n=1)
             hint = f"; did you mean {nearest[0]}?" if nearest else ""
             raise SettingError(f"unknown setting {name!r}{hint}")
-        algorithms = known[name].metadata.get("algorithms", ALGORITHMS)
-        if value is not None and algorithm not in algorithms:
+        if value is not None and algorithm not in (algorithms := measures_with(name)):
             instead = f"leave it out, or use algorithm {' or '.join(algorithms)}"
             raise SettingError(f"{name} does not apply to {algorithm}: {instead}")
     return {name: value for name, value in stated.items() if value is not None}

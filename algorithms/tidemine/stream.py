@@ -4,10 +4,10 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 
 import numpy as np
 
+from tidemine.model.batch import Batch, rows_of
+from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
-from tidemine.transactions import Transactions
-from tidemine.windows.batch import Batch, rows_of
 from tidemine.windows.grouping import parts_of
 from tidemine.windows.intake import Admission, Arrival, Intake
 from tidemine.windows.store import Key, Store
@@ -35,8 +35,8 @@ class Stream:
         arrival = self.prepare(transactions)
         try:
             while on_batch and not arrival.is_done:
-                for snapshot in self._intake.step(arrival, moves_clock, closes=True):
-                    on_batch(snapshot)
+                for window in self._intake.step(arrival, moves_clock, closes=True):
+                    on_batch(Snapshot.of(window))
         finally:
             self.finish(arrival, moves_clock)
         return arrival.admission()
@@ -54,7 +54,7 @@ class Stream:
         """Add prepared transactions, giving the window after each batch, the last even if it is not full."""
         try:
             while not arrival.is_done:
-                yield from self._intake.step(arrival, moves_clock=True, closes=True)
+                yield from map(Snapshot.of, self._intake.step(arrival, moves_clock=True, closes=True))
         finally:
             self.finish(arrival)
         for key in arrival.keys if arrival.admission().accepted else ():
@@ -63,9 +63,9 @@ class Stream:
 
     def advance(self, clock: float, on_batch: OnBatch = None) -> None:
         """Move the clock of batches by time on to these Unix seconds. It never goes back."""
-        for snapshot in self._intake.advance(clock, closes=on_batch is not None):
+        for window in self._intake.advance(clock, closes=on_batch is not None):
             assert on_batch is not None
-            on_batch(snapshot)
+            on_batch(Snapshot.of(window))
 
     def rewind(self, clock: float) -> None:
         """Put the clock back. The batches after its own stay, and wait for it again."""
@@ -78,7 +78,7 @@ class Stream:
 
     def snapshot(self, key: Key = None) -> Snapshot:
         """A key that has no window has an empty one."""
-        return self._store.snapshot(key)
+        return Snapshot.of(self._store.snapshot(key))
 
     def restore(self, key: Key, batches: Iterable[Batch], newest: int, rise: int) -> None:
         """Put back a window that was stored."""

@@ -3,9 +3,11 @@
 `python -m tidemine.warm_up` does it for all of them, as an install or image build should.
 """
 
-from tidemine.files.warm_up import warm_up_reading, warm_up_writing
+from tidemine.files.warm_up import warm_up_reading
+from tidemine.measures import MEASURES
 from tidemine.miner import Miner
-from tidemine.mining.valuing import value_patterns
+from tidemine.output.json import json_patterns
+from tidemine.queries.valuing import value_itemsets
 from tidemine.settings import ALGORITHMS
 
 _EVENTS = [
@@ -16,12 +18,12 @@ _EVENTS = [
 
 def warm_up(algorithm: str) -> None:
     """Run what a miner of this algorithm can need, from taking events to mining them."""
-    query = {"combine": "min", "min_value": 1} if algorithm == "ihuqi" else {}
+    query = {"combine": "min", "min_value": 1} if MEASURES[algorithm].has_ranges else {}
     for miner in (Miner(algorithm, batch_size=1), Miner(algorithm, batch_seconds=1)):
         miner.extend(_EVENTS)
         result = miner.mine(None, threads=1, **query)
-        value_patterns(miner.snapshot(), result.items, result.offsets, result.codes)
-    warm_up_writing()
+        value_itemsets(miner.snapshot(), result.itemsets)
+        json_patterns(result)
 
 
 if __name__ == "__main__":

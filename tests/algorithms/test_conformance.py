@@ -5,10 +5,10 @@ from contextlib import contextmanager
 import pytest
 
 from tests import streams
-from tests.agreement import assert_agrees
+from tests.agreement import assert_agrees, mine_incrementally
 from tests.oracle import Oracle
 from tidemine import Miner
-from tidemine.mining import slide
+from tidemine.queries.incremental import IncrementalMiner
 from tidemine.settings import ALGORITHMS
 
 WINDOWS = {
@@ -141,10 +141,7 @@ def drifting_query(rng, algorithm, selector):
 @every_algorithm
 @pytest.mark.parametrize("selector", ["min_value", "min_ratio", "top_k"])
 @pytest.mark.parametrize("seed", streams.seeds(1))
-def test_a_result_after_every_batch_of_a_drifting_stream(algorithm, selector, seed, monkeypatch):
-    # Brute force needs a small window, on which a result would not otherwise slide.
-    for name, value in {"_FEWEST_TRANSACTIONS": 0, "_LARGEST_MOVE": 1, "_LONGEST_WAIT": 0}.items():
-        monkeypatch.setattr(slide, name, value)
+def test_a_result_after_every_batch_of_a_drifting_stream(algorithm, selector, seed):
     rng = streams.seeded(algorithm, selector, seed)
     window = rng.choice([{"window_batches": 16}, {"window_batches": 20, "decay": 0.9}, {"decay": 0.6}, {}])
     query = drifting_query(rng, algorithm, selector)
@@ -152,6 +149,9 @@ def test_a_result_after_every_batch_of_a_drifting_stream(algorithm, selector, se
     events = streams.sparse(rng, 203, items=rng.choice([12, 80]), drift=0.05, style=style)
     miner = Miner(algorithm, batch_size=5, **window, **query)
     oracle = Oracle(algorithm, batch_size=5, **window)
+    incremental = IncrementalMiner(eager=True)
     for start, snapshot in zip(range(0, len(events), 5), miner.play(events), strict=True):
         with noting(window=window, query=query, start=start):
-            assert_agrees(snapshot.mine(), oracle.extend(events[start : start + 5]).windows[None], query)
+            result = mine_incrementally(snapshot, incremental)
+            assert_agrees(result, oracle.extend(events[start : start + 5]).windows[None], query)
+    assert (incremental.incremental_answers > 20) == miner.settings.measure.is_incremental

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tidemine import Miner
+from tidemine.queries.incremental import incremental_miner_of
 
 
 @pytest.fixture
@@ -50,10 +51,9 @@ def test_a_dropped_window_is_freed_without_the_collector(collector):
     miner.extend(baskets[:2200])
     miner.mine()
     gc.disable()
-    batches = []
     for start in (2200, 2220):  # The second small move starts incremental mining.
         miner.extend(baskets[start : start + 20])
         miner.mine()
-        batches.append(weakref.ref(miner.snapshot().batches[-1]))
+    held = [weakref.ref(miner.snapshot().window_id), weakref.ref(incremental_miner_of(miner.snapshot()))]
     del miner
-    assert [batch() for batch in batches] == [None, None]
+    assert [one() for one in held] == [None, None]

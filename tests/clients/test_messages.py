@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from devtools.schemas import DOCS, generated
-from tidemine.encoding import from_json
+from tidemine.constraints.containing import Containing
 from tidemine.errors import InputError
+from tidemine.result import from_json
 from tidemine.settings import QUERY_SETTINGS, Settings
 from tidemine_service.messages import BadRequest, Publisher, compare, decode_request
 from tidemine_service.messages.parts import Joiner
@@ -152,9 +153,8 @@ def ask(**fields):
 def test_a_request_changes_only_what_it_states():
     own = MINERS["m"].query
     assert ask(miner="m") == (None, "m", None, own)
-    assert ask(id=7, miner="m", max_patterns=10, containing=[7, "a"]).query == replace(
-        own, max_patterns=10, containing=("7", "a")
-    )
+    changed = ask(id=7, miner="m", max_patterns=10, containing=[7, "a"]).query
+    assert changed == replace(own, max_patterns=10, constraints=(Containing(("7", "a")), *own.constraints))
     assert ask(miner="m", min_value=9).query == replace(own, min_value=9, raise_threshold=False)
     assert ask(miner="keyed", key=12, max_patterns=10**9).key == "12"
 

@@ -12,9 +12,9 @@ from tests.agreement import assert_agrees
 from tests.algorithms.test_known_answers import EIGHT, PRICES, priced
 from tests.oracle import Oracle
 from tidemine import InputError, Miner, SettingError, TidemineError, mine_sites
-from tidemine.distributed import floors
+from tidemine.distributed import local_thresholds
 from tidemine.distributed.site import Site
-from tidemine.encoding import header_fields
+from tidemine.output.json import header_fields
 from tidemine.settings import ALGORITHMS, Settings
 
 
@@ -66,7 +66,7 @@ def test_a_pattern_that_is_high_only_in_total(client, write_sites):
 @pytest.mark.parametrize("seed", streams.seeds(4))
 def test_random_splits(client, write_sites, monkeypatch, algorithm, seed):
     # A small allowance makes sites hand their shares on to each other, as large ones do.
-    monkeypatch.setattr(floors, "FIRST_ALLOWANCE", 3 if seed % 2 else 1000)
+    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 3 if seed % 2 else 1000)
     rng = streams.seeded(algorithm, seed)
     sites = split(rng, streams.delivered(rng, streams.dense(rng, rng.randint(5, 50), longest=6)))
     files, events = write_sites(*sites), [event for site in sites for event in site]
@@ -81,7 +81,7 @@ def test_random_splits(client, write_sites, monkeypatch, algorithm, seed):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("seed", streams.seeds(1))
-def test_one_file_is_searched_in_shares_on_any_window(client, write_sites, algorithm, seed):
+def test_one_file_is_searched_in_parts_on_any_window(client, write_sites, algorithm, seed):
     rng = streams.seeded(algorithm, seed)
     settings = rng.choice([{}, {"batch_size": 5, "window_batches": 4}, {"batch_size": 5, "decay": 0.9}])
     events = streams.dense(rng, 50, longest=4)
@@ -93,7 +93,7 @@ def test_one_file_is_searched_in_shares_on_any_window(client, write_sites, algor
 
 
 def test_a_tiny_site_with_a_huge_basket_does_not_explode(client, write_sites, monkeypatch):
-    monkeypatch.setattr(floors, "FIRST_ALLOWANCE", 500)
+    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 500)
     sites = priced("a:3 b:2") * 200, priced(" ".join(f"i{number}:1" for number in range(60)) + " a:1")
     sites[0].extend(
         priced(" ".join(f"i{number}:9" for number in range(start, start + 2)))[0]
@@ -107,7 +107,7 @@ def test_a_tiny_site_with_a_huge_basket_does_not_explode(client, write_sites, mo
 
 @pytest.mark.parametrize("algorithm", ["shau", "uds-fim"])
 def test_ties_in_huge_baskets_at_every_site(client, write_sites, monkeypatch, algorithm):
-    monkeypatch.setattr(floors, "FIRST_ALLOWANCE", 500)
+    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 500)
     sites = [priced(" ".join(f"i{number}:1" for number in range(40)))] * 3
     result = mine_sites(write_sites(*sites), algorithm, client)
     assert result.complete
@@ -136,8 +136,8 @@ def test_max_seconds_gives_true_values(client, write_sites):
 
 
 def test_too_many_candidates_are_refused(client, write_sites, monkeypatch):
-    monkeypatch.setattr(floors, "FIRST_ALLOWANCE", 100)
-    monkeypatch.setattr(floors, "MOST_CANDIDATES", 1000)
+    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 100)
+    monkeypatch.setattr(local_thresholds, "MOST_CANDIDATES", 1000)
     with pytest.raises(TidemineError, match="raise the threshold"):
         mine_sites(write_sites(*exploding_sites()), "hui", client, min_value=60, max_seconds=0)
 

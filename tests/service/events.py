@@ -5,7 +5,7 @@ import os
 import random
 
 import tidemine
-from tidemine.encoding import header_fields, json_patterns
+from tidemine.output.json import header_fields, json_patterns
 from tidemine.stream import Stream
 
 LAST_YEAR = 1_700_006_400  # A midnight.

@@ -1,4 +1,4 @@
-"""Mining on a Dask cluster: files as sites, one file's search in shares, or the service's snapshots."""
+"""Mining on a Dask cluster: files as sites, one file's search in parts, or the service's snapshots."""
 
 from importlib.util import find_spec
 

@@ -9,20 +9,20 @@ from typing import Any
 
 from distributed import Client
 
-from tidemine.describe import skipped
 from tidemine.distributed.cluster import connect
+from tidemine.distributed.coordinator import Coordinator, Placed
 from tidemine.distributed.job import Job, Round, WorkerLost
-from tidemine.distributed.rounds import Coordinator, Placed
-from tidemine.distributed.shares import mine_in_shares
+from tidemine.distributed.parts import mine_in_parts
 from tidemine.distributed.site import Site
-from tidemine.errors import SettingError
+from tidemine.errors import SettingError, option
 from tidemine.files.options import ReadOptions, Report
+from tidemine.measures import MEASURES
+from tidemine.output.describe import skipped
 from tidemine.result import Result
 from tidemine.settings import Settings
 
 Path = str | os.PathLike[str]
 
-_SITE_ALGORITHMS = ("hui", "shau", "uds-fim")
 _ATTEMPTS = 3
 WAIT_FOR_WORKER_SECONDS = 30.0
 
@@ -77,11 +77,18 @@ def _check_distributable(paths: Sequence[str], pins: Mapping[str, str], settings
             "a window (window_batches or decay) over several files cannot be distributed, since sites share "
             "no order of transactions: leave it out, or use one file"
         )
-    if settings.algorithm not in _SITE_ALGORITHMS:
+    if not settings.measure.splits_over_sites:
+        others = [name for name, measure in MEASURES.items() if measure.splits_over_sites]
         raise SettingError(
             f"{settings.algorithm} cannot be distributed over several files: "
-            f"use one file, or one of {', '.join(_SITE_ALGORITHMS)}"
+            f"use one file, or one of {', '.join(others)}"
         )
+    for constraint in settings.query.constraints:
+        if constraint.reads_rows:
+            raise SettingError(
+                option(constraint.settings()[0]) + " cannot be distributed over several files: "
+                "leave it out, or use one file"
+            )
 
 
 def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], report: Report) -> Result:
@@ -97,7 +104,7 @@ def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], report: Repo
         result = Coordinator(job, placed, settings).mine()
     else:
         snapshot = job.submit(attrgetter("snapshot"), placed[0].site, on=placed[0].workers)
-        result = mine_in_shares(job, dict.fromkeys(everyone, snapshot), settings.query)
+        result = mine_in_parts(job, dict.fromkeys(everyone, snapshot), settings.query)
     for remark in skipped(late=0, duplicates=sum(one.transactions for one in readings) - result.transactions):
         report(remark)
     return replace(result, labels={item: label for one in readings for item, label in one.labels.items()})

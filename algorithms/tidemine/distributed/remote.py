@@ -9,11 +9,11 @@ from distributed import Client, Future
 
 from tidemine.distributed.cluster import ClusterAway, join
 from tidemine.distributed.job import Job, Stopped
-from tidemine.distributed.shares import mine_in_shares
+from tidemine.distributed.parts import mine_in_parts
+from tidemine.model.batch import Batch
 from tidemine.result import Result
 from tidemine.settings import Query
 from tidemine.snapshot import Snapshot
-from tidemine.windows.batch import Batch
 
 __all__ = ["ClusterAway", "RemoteSearch"]
 
@@ -39,7 +39,7 @@ class RemoteSearch:
         """As `snapshot.mine`. Once it raises ClusterAway, it does so at once for `retry_seconds`."""
         self._check_not_away()
         try:
-            return mine_in_shares(*self._prepare(snapshot, stop), query or snapshot.settings.query)
+            return mine_in_parts(*self._prepare(snapshot, stop), query or snapshot.settings.query)
         except Stopped:
             return snapshot.mine(query, stop=stop)
         except ClusterAway as error:

@@ -2,9 +2,11 @@
 
 from distributed import get_worker
 
+from tidemine.queries.run import run_query
+from tidemine.queries.scratch import control_for
 from tidemine.result import Result
 from tidemine.settings import Query
-from tidemine.snapshot import Snapshot
+from tidemine.windows.data import WindowData
 
 
 class _Task:
@@ -23,7 +25,6 @@ class _Task:
             self.worker.log_event(self.topic, {self.state.key: fraction})
 
 
-def search(snapshot: Snapshot, query: Query, topic: str | None, part: tuple[int, int] = (0, 1)) -> Result:
+def search(window: WindowData, query: Query, topic: str | None, part: tuple[int, int] = (0, 1)) -> Result:
     task = _Task(topic)
-    threads = task.worker.state.nthreads
-    return snapshot.mine(query, threads=threads, stop=task, progress=task.report, part=part)
+    return run_query(window, query, control_for(query, task.worker.state.nthreads, task, task.report, part))

@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import get_worker
 
-from tidemine.common.arrays import Codes, Floats, Ints
-from tidemine.describe import skipped
+from tidemine.common.arrays import Floats, Ints
 from tidemine.distributed.searching import search
 from tidemine.files import read
 from tidemine.miner import Miner
-from tidemine.mining.valuing import value_patterns
+from tidemine.model.batch import Batch
+from tidemine.model.patterns import Itemsets
+from tidemine.model.rows import Rows
+from tidemine.output.describe import skipped
+from tidemine.queries.results import NO_PATTERNS, result_of
+from tidemine.queries.valuing import value_itemsets
 from tidemine.result import Result
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
-from tidemine.windows.batch import Batch
-from tidemine.windows.rows import Rows
 
 
 class Reading(NamedTuple):
@@ -41,12 +43,6 @@ class Summary(NamedTuple):
     """For each item, the most that a pattern with it can be worth here."""
     counts: Ints
     has_ids: bool
-
-
-class Patterns(NamedTuple):
-    items: list[str]
-    offsets: Ints
-    codes: Codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +102,9 @@ class Site:
     def summary(self) -> Summary:
         rows, snapshot = self._rows().compact(), self.snapshot
         return Summary(
-            replace(snapshot.blank_result(), items=rows.items),
-            total=snapshot.threshold(Query(min_ratio=1)),
-            turnover=sum(batch.summary.total + batch.summary.losses for batch in snapshot.batches),
+            replace(result_of(snapshot, Query(), NO_PATTERNS), items=rows.items),
+            total=snapshot.exact_total,
+            turnover=snapshot.view().turnover,
             bounds=np.bincount(rows.codes, self._line_bounds(rows), len(rows.items)) / snapshot.scale.steps,
             counts=np.bincount(rows.codes, minlength=len(rows.items)),
             has_ids=rows.fingerprints is not None,
@@ -120,20 +116,21 @@ class Site:
         rows = rows.only_lines(np.array([item in kept for item in rows.items], bool)[rows.codes])
         return search(Snapshot(self.settings, None, (Batch(0, (rows,)),), 0), query, topic)
 
-    def value(self, patterns: Patterns) -> tuple[Floats, Ints, int]:
-        """The patterns' sums and counts, and the number of transactions that they are over."""
-        return *value_patterns(self.snapshot, *patterns), self.snapshot.transactions
+    def value(self, itemsets: Itemsets) -> tuple[Floats, Ints, int]:
+        """The itemsets' sums and counts, and the number of transactions that they are over."""
+        valued = value_itemsets(self.snapshot, itemsets)
+        return valued.sums, valued.counts, self.snapshot.transactions
 
     def _rows(self) -> Rows:
-        return Rows.concat([piece for batch in self.snapshot.batches for piece in batch.pieces])
+        return self.snapshot.view().joined_rows()
 
     def _line_bounds(self, rows: Rows) -> Floats:
         """The most that a line's transaction can add to a pattern with its item."""
         gains = np.maximum(rows.values, 0).astype(np.float64)
-        if self.settings.algorithm == "uds-fim":
+        if self.settings.measure.multiplies:
             return gains
         lengths = np.diff(rows.offsets)
-        over_row = np.maximum if self.settings.algorithm == "shau" else np.add
+        over_row = np.maximum if self.settings.measure.averages else np.add
         return np.repeat(over_row.reduceat(gains, rows.offsets[:-1][lengths > 0]), lengths[lengths > 0])
 
 

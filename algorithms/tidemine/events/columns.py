@@ -11,7 +11,7 @@ import numpy as np
 from tidemine.common.arrays import Array, Floats, Ints
 from tidemine.common.interning import intern
 from tidemine.events.mapping import EventMapping
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _BARE = (str, int)
 

@@ -14,7 +14,7 @@ from tidemine.events.columns import to_columns
 from tidemine.events.mapping import STANDARD, EventMapping
 from tidemine.events.schema import Shape
 from tidemine.events.timestamps import parse_timestamps
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 REASONS = ("not_json", "schema", "limit")
 _FAILURES = (ValueError, msgspec.DecodeError)

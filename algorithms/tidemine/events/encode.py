@@ -11,7 +11,7 @@ import numpy as np
 from tidemine.common.arrays import Array
 from tidemine.events.mapping import STANDARD, EventMapping
 from tidemine.events.schema import Shape
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 
 def encode_events(transactions: Transactions, mapping: EventMapping | None = None) -> list[bytes]:

@@ -20,7 +20,7 @@ from tidemine.events.mapping import WITH_KEYS
 from tidemine.events.schema import Shape, check_items
 from tidemine.events.timestamps import parse_timestamp
 from tidemine.limits import MAX_LINES
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _EVENT = Shape(WITH_KEYS).message
 _TUPLE_FIELDS = ("item", "quantity", "price")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tidemine.files.options import ReadOptions, Report
 
 if TYPE_CHECKING:
-    from tidemine.transactions import Transactions
+    from tidemine.model.transactions import Transactions
 
 
 def _ignore(remark: str) -> None:

@@ -13,7 +13,7 @@ from tidemine.common.interning import intern
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.source import Source
 from tidemine.files.tables.header import DELIMITERS, find_text_header, split_lines
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 
 def delimiter_of(lines: list[str]) -> str | None:

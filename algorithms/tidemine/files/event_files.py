@@ -12,7 +12,7 @@ from tidemine.errors import InputError
 from tidemine.events import decode_events
 from tidemine.events.mapping import WITH_KEYS
 from tidemine.files.source import Source, reading
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _BYTES_AT_ONCE = 1 << 19  # Decoded events are large, so few are held at a time.
 

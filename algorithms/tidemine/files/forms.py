@@ -6,7 +6,7 @@ from os import PathLike
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.sizes import check_lines
 from tidemine.files.source import Source, load
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _NUMBER = r"[-+]?[\d.]++(?:[eE][-+]?\d++)?"
 _UTILITIES = re.compile(rf"[^:,;\t|]*+:\s*+{_NUMBER}\s*+:[-+\d.eE\s:]*")

@@ -11,7 +11,7 @@ import numpy as np
 
 from tidemine.errors import InputError
 from tidemine.limits import FREELY_UNPACKED_BYTES, MAX_EXPANSION, MAX_LINES, MAX_SPARSE_CELLS
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _WIDE_CELL = re.compile(rb' r="([A-Z]{2,3})\d+"[^>]*+(?<!/)>')
 _ROW_OF_CELL = re.compile(rb' r="[A-Z]*(\d{1,9})"')

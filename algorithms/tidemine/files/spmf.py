@@ -14,7 +14,7 @@ from tidemine.errors import InputError, option
 from tidemine.files import scan
 from tidemine.files.source import Source
 from tidemine.limits import MAX_NUMBER
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _LEAST_PART = 1 << 18
 _LONGEST_NUMBER = 40

@@ -1,12 +1,7 @@
-"""Compiles the kernels that read and write text, or loads them from the cache."""
+"""Compiles the kernels that read text, or loads them from the cache."""
 
-from tidemine.encoding import from_json, json_patterns
 from tidemine.files.source import Source
 from tidemine.files.spmf import read_spmf
-
-
-def warm_up_writing() -> None:
-    json_patterns(from_json({"algorithm": "hui", "patterns": [{"items": ["a"], "value": 1, "count": 1}]}))
 
 
 def warm_up_reading() -> None:

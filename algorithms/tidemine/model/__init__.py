@@ -1,1 +1,1 @@
-"""The plain data that the other packages share."""
+"""The data that every other part passes around: transactions, rows, batches, patterns and results."""

@@ -2,29 +2,29 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
 
-from tidemine.common.arrays import Floats, Ints, offsets_of
 from tidemine.errors import SettingError
-from tidemine.mining.valuing import value_patterns
-from tidemine.model.scale import Scale
+from tidemine.model.columns import ListColumn
+from tidemine.model.patterns import Itemsets, Patterns, joined
+from tidemine.model.rows import Rows
 from tidemine.published.quantity_lists import QuantityLists
 from tidemine.published.residue_maps import MasterMap
 from tidemine.published.shau_tree import ShauTree
 from tidemine.published.structure import Candidate, Line, Structure
 from tidemine.published.uds_tree import UdsTree
+from tidemine.queries.results import cut_to, result_of
+from tidemine.queries.rules import add_rules
+from tidemine.queries.valuing import value_itemsets
 from tidemine.result import Result
-from tidemine.rules import add_rules
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
-from tidemine.windows.rows import Rows
 
-_STRUCTURES: dict[str, Callable[[], Structure]] = {
+_STRUCTURES: dict[str, type[Structure]] = {
     "shau": ShauTree,
     "uds-fim": UdsTree,
     "sum": MasterMap,
@@ -46,9 +46,7 @@ class Engine:
         if isinstance(structure, MasterMap):
             snapshot = replace(snapshot, rise=int(structure.rise))
         result = _search(structure, snapshot, query)
-        if query.min_confidence is None:
-            return result
-        return add_rules(result, query, lambda *patterns: value_patterns(snapshot, *patterns)[0])
+        return add_rules(result, query, lambda itemsets: value_itemsets(snapshot, itemsets).sums)
 
     def _catch_up(self, snapshot: Snapshot) -> Structure:
         taken = self._taken.get(snapshot.key, {})
@@ -79,13 +77,13 @@ def _check_covered(settings: Settings, query: Query) -> None:
         )
     if query.top_k is not None:
         raise SettingError("the papers have no top_k: give the published engine min_value or min_ratio")
-    uncovered = {
-        "decay": settings.decay < 1 and algorithm != "uds-fim",
-        "window_batches": settings.window_batches and algorithm in ("sum", "ihuqi"),
-        "batch_seconds": settings.batch_seconds and algorithm == "sum",
+    is_used = {
+        "decay": settings.decay < 1,
+        "window_batches": settings.window_batches,
+        "batch_seconds": settings.batch_seconds,
     }
-    for name, is_used in uncovered.items():
-        if is_used:
+    for name in _STRUCTURES[algorithm].lacks:
+        if is_used[name]:
             raise SettingError(
                 f"the {algorithm} paper has no {name}: leave it out, or use the default engine"
             )
@@ -99,30 +97,23 @@ def _transactions(rows: Rows) -> Iterator[list[Line]]:
 
 
 def _search(structure: Structure, snapshot: Snapshot, query: Query) -> Result:
-    scale, threshold = snapshot.scale, snapshot.threshold(query)
-    floor = scale.floor(threshold)
-    weights = {batch.number: weight for batch, weight in zip(snapshot.batches, snapshot.weights, strict=True)}
-    deadline = time.monotonic() + (query.max_seconds or math.inf)
-    result = replace(snapshot.blank_result(), threshold=scale.reported(threshold))
+    floor = snapshot.scale.floor(snapshot.threshold(query))
+    weights = dict(zip([batch.number for batch in snapshot.batches], snapshot.view().weights, strict=True))
+    deadline, cut_by = time.monotonic() + (query.max_seconds or math.inf), None
     found: list[Candidate] = []
     for candidate in structure.search(floor, weights, query):
-        if candidate.amount >= floor and _passes_filters(candidate, query):
+        if candidate.amount >= floor:
             found.append(_with_sorted_items(candidate))
         if query.limit and len(found) > 2 * query.limit:
-            found = _in_order(found, scale, threshold)[: query.limit]
+            found = _in_order(found, snapshot, query)[: query.limit]
         if time.monotonic() > deadline:
-            result = replace(result, cut_by="max_seconds")
+            cut_by = "max_seconds"
             break
-    return _filled(result, _in_order(found, scale, threshold), scale).cut_to(query)
-
-
-def _passes_filters(candidate: Candidate, query: Query) -> bool:
-    """The structures themselves stop at `max_length`."""
-    return (
-        candidate.holders >= query.min_count
-        and len(candidate.items) >= query.min_length
-        and all(item in candidate.items for item in query.containing)
-    )
+    found = _in_order(found, snapshot, query)
+    ranges = np.array([ends for one in found for ends in one.ranges], np.int64).reshape(-1, 2)
+    quantities = ranges if snapshot.settings.measure.has_ranges else None
+    result = result_of(snapshot, query, _as_patterns(found))
+    return cut_to(replace(result, quantities=quantities, cut_by=cut_by), query)
 
 
 def _with_sorted_items(candidate: Candidate) -> Candidate:
@@ -130,35 +121,23 @@ def _with_sorted_items(candidate: Candidate) -> Candidate:
     return candidate._replace(items=tuple(sorted(candidate.items)), ranges=tuple(ends for _, ends in ranges))
 
 
-def _sums_and_lengths(found: list[Candidate]) -> tuple[Floats, Ints]:
-    return np.array([one.amount for one in found], float), np.array(
-        [len(one.items) for one in found], np.int64
-    )
+def _as_patterns(found: list[Candidate]) -> Patterns:
+    lists = ListColumn.of([one.items for one in found])
+    itemsets = joined([Itemsets(lists.values, lists.offsets, lists.codes)])
+    sums, counts = [one.amount for one in found], [one.holders for one in found]
+    return Patterns(itemsets, np.array(sums, float), np.array(counts, np.int64))
 
 
-def _in_order(found: list[Candidate], scale: Scale, threshold: Fraction) -> list[Candidate]:
-    """Those that reach the threshold, in the order of results."""
-    sums, lengths = _sums_and_lengths(found)
-    values = scale.values(sums, lengths).tolist()
+def _in_order(found: list[Candidate], snapshot: Snapshot, query: Query) -> list[Candidate]:
+    """Those that reach the threshold and pass the constraints, in the order of results."""
+    patterns, scale, view = _as_patterns(found), snapshot.scale, snapshot.view()
+    lengths = patterns.itemsets.lengths
+    values = scale.values(patterns.sums, lengths).tolist()
+    passes = scale.reaches(patterns.sums, lengths, snapshot.threshold(query))
+    for constraint in query.constraints:
+        passes &= constraint.keeps(patterns, view)
     ranked = sorted(
         (-values[index], lengths[index], found[index].items, found[index].ranges, index)
-        for index in np.flatnonzero(scale.reaches(sums, lengths, threshold)).tolist()
+        for index in np.flatnonzero(passes).tolist()
     )
     return [found[rank[-1]] for rank in ranked]
-
-
-def _filled(result: Result, found: list[Candidate], scale: Scale) -> Result:
-    sums, lengths = _sums_and_lengths(found)
-    items, codes = np.unique(
-        np.array([item for one in found for item in one.items], object), return_inverse=True
-    )
-    ranges = np.array([ends for one in found for ends in one.ranges], np.int64).reshape(-1, 2)
-    return replace(
-        result,
-        items=items.tolist(),
-        offsets=offsets_of(lengths),
-        codes=codes.astype(np.int32),
-        values=scale.values(sums, lengths),
-        counts=np.array([one.holders for one in found], np.int64),
-        quantities=ranges if result.algorithm == "ihuqi" else None,
-    )

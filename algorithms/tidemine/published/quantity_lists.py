@@ -8,8 +8,9 @@ depend on the order of the search: some are loose, and some that reach the thres
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
+from tidemine.constraints.length import Length
 from tidemine.published.structure import Candidate, Line
 from tidemine.published.utility_lists import UtilityList, best_case, join, remaining_utilities
 from tidemine.settings import Query
@@ -29,6 +30,8 @@ Extensions = dict[QItem, UtilityList]
 
 
 class QuantityLists:
+    lacks: ClassVar[tuple[str, ...]] = ("decay", "window_batches")
+
     def __init__(self) -> None:
         self.lists: Extensions = defaultdict(dict)
         self.transaction_utilities: list[float] = []
@@ -58,7 +61,7 @@ class QuantityLists:
                 items, lows, highs = zip(*pattern, strict=True)
                 ends = tuple(zip(lows, highs, strict=True))
                 yield Candidate(items, sum(utilities.values()), len(utilities), ends)
-                if len(pattern) != query.max_length and (
+                if len(pattern) != query.constraint(Length).max_length and (
                     q_item in ranges or best_case(utilities, remaining[q_item]) >= threshold
                 ):
                     later = order[min(map(order.index, q_item.exact())) + 1 :]

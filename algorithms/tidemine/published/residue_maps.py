@@ -7,7 +7,10 @@ pattern stops growing; here it stops when the items after it cannot make up its 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
+from tidemine.constraints.length import Length
+from tidemine.constraints.reinduction import Reinduction
 from tidemine.published.structure import Candidate, Line
 from tidemine.published.utility_lists import UtilityList, best_case, join, remaining_utilities
 from tidemine.settings import Query
@@ -22,6 +25,8 @@ class ResidueMap:
 
 
 class MasterMap:
+    lacks: ClassVar[tuple[str, ...]] = ("decay", "window_batches", "batch_seconds")
+
     def __init__(self) -> None:
         self.maps: dict[str, ResidueMap] = defaultdict(ResidueMap)
         self.transactions = 0
@@ -50,7 +55,8 @@ class MasterMap:
         master = [
             item
             for item in sorted(self.maps, key=lambda item: self.maps[item].total)
-            if self.counter(item, query.reinduction) > 0 and self.maps[item].weighted_utility >= threshold
+            if self.counter(item, query.constraint(Reinduction).reinduction) > 0
+            and self.maps[item].weighted_utility >= threshold
         ]
         lists = [self.maps[item].utilities for item in master]
         remaining = remaining_utilities(lists)
@@ -60,7 +66,10 @@ class MasterMap:
         while stack:
             items, utilities, last, siblings = stack.pop()
             yield Candidate(items, sum(utilities.values()), len(utilities))
-            if len(items) != query.max_length and best_case(utilities, remaining[last]) >= threshold:
+            if (
+                len(items) != query.constraint(Length).max_length
+                and best_case(utilities, remaining[last]) >= threshold
+            ):
                 joined = {place: join(utilities, lists[place]) for place in siblings if place > last}
                 places = [place for place in joined if joined[place]]
                 stack += [((*items, master[place]), joined[place], place, places) for place in places]

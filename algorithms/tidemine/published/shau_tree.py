@@ -8,13 +8,17 @@ utility on the path down to it. Pattern growth finds candidates, and the transac
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from typing import ClassVar
 
+from tidemine.constraints.length import Length
 from tidemine.published.prefix_tree import Node, PrefixTree
 from tidemine.published.structure import Candidate, Line
 from tidemine.settings import Query
 
 
 class ShauTree:
+    lacks: ClassVar[tuple[str, ...]] = ("decay",)
+
     def __init__(self) -> None:
         self.tree: PrefixTree[float] = PrefixTree()
         self.transactions: dict[int, list[list[Line]]] = {}
@@ -33,7 +37,7 @@ class ShauTree:
         for tid, lines in enumerate(chain.from_iterable(self.transactions.values())):
             for line in lines:
                 utilities[line.item][tid] = line.value
-        for items in _grow(self.tree, threshold, query.max_length):
+        for items in _grow(self.tree, threshold, query.constraint(Length).max_length):
             columns = sorted((utilities[item] for item in items), key=len)
             tids = set(columns[0])
             for column in columns[1:]:

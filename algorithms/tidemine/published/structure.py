@@ -1,7 +1,7 @@
 """What the papers' structures have in common: what they are fed, and what they find."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from tidemine.settings import Query
 
@@ -24,6 +24,9 @@ class Candidate(NamedTuple):
 
 
 class Structure(Protocol):
+    lacks: ClassVar[tuple[str, ...]]
+    """The settings of a window that its paper has no place for."""
+
     def add(self, batch: int, lines: list[Line]) -> None:
         """Take in a transaction, whose lines are sorted by item."""
 

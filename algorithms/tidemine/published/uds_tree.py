@@ -7,7 +7,9 @@ node then passes what it holds up to its parent.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from typing import ClassVar
 
+from tidemine.constraints.length import Length
 from tidemine.published.prefix_tree import Node, PrefixTree
 from tidemine.published.structure import Candidate, Line
 from tidemine.settings import Query
@@ -18,6 +20,8 @@ Tree = PrefixTree[list[Entry]]
 
 
 class UdsTree:
+    lacks: ClassVar[tuple[str, ...]] = ()
+
     def __init__(self) -> None:
         self.tree = Tree()
 
@@ -32,7 +36,7 @@ class UdsTree:
             for items, paths in stack[-1]:
                 supports = [support for _, entries in paths for support, _ in entries]
                 yield Candidate(items, sum(supports), len(supports))
-                if sum(supports) >= threshold and len(items) != query.max_length:
+                if sum(supports) >= threshold and len(items) != query.constraint(Length).max_length:
                     stack.append(_extensions(items, _prefix_tree(paths, threshold), {0: 1.0}))
                     break
             else:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from tidemine.common.arrays import Bools, Codes, Floats, offsets_of
+from tidemine.model.patterns import Itemsets, Patterns
 from tidemine.model.scale import Scale
 from tidemine.search.patterns import FoundPatterns
 
@@ -47,6 +48,15 @@ class Problem:
         """An item's place in `items`, or -1, which no line has."""
         code = bisect_left(self.items, item)
         return code if self.items[code : code + 1] == [item] else -1
+
+    def filtered(self, keeps: Callable[[Patterns], Bools]) -> "Problem":
+        """The same problem with one more filter, which sees the patterns' items by name."""
+
+        def keeps_found(found: FoundPatterns) -> Bools:
+            itemsets = Itemsets(self.items, found.offsets, self.item_of[found.codes // self.spans])
+            return keeps(Patterns(itemsets, found.sums, found.counts))
+
+        return replace(self, filters=(*self.filters, keeps_found))
 
     def with_only(self, names: Container[str]) -> "Problem":
         """The same problem without the lines of other items. Codes stay as they are."""

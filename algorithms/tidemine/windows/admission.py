@@ -9,7 +9,7 @@ import numpy as np
 
 from tidemine.common.arrays import Ints
 from tidemine.common.compiled import kernel, step
-from tidemine.windows.batch import Batch, pieces_of
+from tidemine.model.batch import Batch, pieces_of
 
 LATE, DUPLICATE = -(1 << 62) - 1, -(1 << 62) - 2
 """Stand in for a batch number. Every real one is higher."""

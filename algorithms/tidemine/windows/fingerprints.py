@@ -7,7 +7,7 @@ import numpy as np
 
 from tidemine.common.arrays import Array, Codes, Floats, Ints
 from tidemine.common.compiled import kernel, step
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _NONE = np.empty(0)
 _NO_TEXT = -1

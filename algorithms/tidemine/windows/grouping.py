@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from tidemine.common.arrays import Ints, offsets_of
-from tidemine.windows.batch import Batch
-from tidemine.windows.packed import pack
-from tidemine.windows.rows import Rows
+from tidemine.model.batch import Batch
+from tidemine.model.packed import pack
+from tidemine.model.rows import Rows
 
 _SMALL = 256
 """A part of at most this many rows and lines is packed."""

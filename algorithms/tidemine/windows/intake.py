@@ -12,13 +12,13 @@ import numpy as np
 from tidemine.common.arrays import Floats, Ints
 from tidemine.common.interning import intern
 from tidemine.errors import Refusal
-from tidemine.snapshot import Snapshot
-from tidemine.transactions import Transactions
+from tidemine.model.rows import Rows
+from tidemine.model.transactions import Transactions
 from tidemine.windows.admission import DUPLICATE, LATE, number_by_count, number_by_time
+from tidemine.windows.data import WindowData
 from tidemine.windows.fingerprints import fingerprints_of
 from tidemine.windows.grouping import parts_of
 from tidemine.windows.pricing import Pricing
-from tidemine.windows.rows import Rows
 from tidemine.windows.store import Key, Store
 
 _NONE = np.empty(0, np.int64)
@@ -97,7 +97,7 @@ class Intake:
             arrival.numbers = self._batch_of(arrival.rows.times)
         return arrival
 
-    def step(self, arrival: Arrival, moves_clock: bool, closes: bool) -> list[Snapshot]:
+    def step(self, arrival: Arrival, moves_clock: bool, closes: bool) -> list[WindowData]:
         """Place the next rows. If `closes`, stop where a batch ends, and give the windows as of then."""
         start, arrival.done = arrival.done, len(arrival.numbers)  # An interrupted step is never repeated.
         known, room = self._store.known, self._store.known.room
@@ -114,13 +114,13 @@ class Intake:
             self._store.free_unused_items()
         return closed
 
-    def advance(self, clock: float, closes: bool) -> list[Snapshot]:
+    def advance(self, clock: float, closes: bool) -> list[WindowData]:
         if not self._settings.batch_seconds or (self.clock is not None and clock <= self.clock):
             return []
         self.clock = clock
         return self._store.move_to(int(self._batch_of(np.array([clock]))[0]), closes)
 
-    def _step_by_count(self, arrival: Arrival, start: int, closes: bool) -> tuple[int, list[Snapshot]]:
+    def _step_by_count(self, arrival: Arrival, start: int, closes: bool) -> tuple[int, list[WindowData]]:
         store, size, fingerprints = self._store, self._settings.batch_size or 0, arrival.rows.fingerprints
         if not start or arrival.places is not self._last_places:  # Others have arrived since its last step.
             arrival.places = self._last_places = np.array(
@@ -143,7 +143,7 @@ class Intake:
 
     def _step_by_time(
         self, arrival: Arrival, start: int, moves_clock: bool, closes: bool
-    ) -> tuple[int, list[Snapshot]]:
+    ) -> tuple[int, list[WindowData]]:
         store, times, fingerprints = self._store, arrival.rows.times, arrival.rows.fingerprints
         assert times is not None
         stop = start + number_by_time(

@@ -8,8 +8,8 @@ from typing import Any
 
 from tidemine.events.objects import checked_event, in_columns
 from tidemine.limits import MAX_LINES
+from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
-from tidemine.transactions import Transactions
 from tidemine.windows.pricing import LARGEST_QUANTITY, LARGEST_UTILITY
 
 _MOST = 1000
@@ -43,7 +43,7 @@ class Pending:
             return False
         if settings.batch_seconds and math.isnan(time):
             return False
-        return settings.algorithm == "uds-fim" or sum(map(self._size, event.items)) < LARGEST_UTILITY / 2
+        return settings.measure.multiplies or sum(map(self._size, event.items)) < LARGEST_UTILITY / 2
 
     def _size(self, line: Any) -> float:
         """Roughly the line's utility, without its sign. Infinite if it has no price or a vast quantity."""

@@ -8,10 +8,10 @@ import numpy as np
 from tidemine.common.arrays import Array, Bools, Bytes, Codes, Floats, Ints
 from tidemine.common.compiled import kernel
 from tidemine.errors import Refusal
+from tidemine.model.rows import Rows
 from tidemine.model.scale import UNITS
+from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
-from tidemine.transactions import Transactions
-from tidemine.windows.rows import Rows
 
 LARGEST_UTILITY = 1e11
 """For a transaction's lines together, without their signs. It also keeps out a scanned barcode."""
@@ -49,12 +49,12 @@ class Pricing:
             transactions.probabilities,
         )
         lines = _Lines(transactions.offsets, transactions.codes, *[_NONE if c is None else c for c in stated])
-        algorithm = self._settings.algorithm
-        utilities = np.empty(0 if algorithm == "uds-fim" else len(lines.codes), np.int64)
+        measure = self._settings.measure
+        utilities = np.empty(0 if measure.multiplies else len(lines.codes), np.int64)
         faults = np.zeros(len(transactions), np.uint8)
         for line in _price(lines, self._item_prices, self._excluded, utilities, faults).tolist():
             utilities[line] = self._exact_utility(lines, line)
-        wanted = algorithm == "uds-fim", algorithm == "ihuqi"
+        wanted = measure.multiplies, measure.has_ranges
         offsets, codes, probabilities, quantities, visits = _merge(
             lines, self._excluded, utilities, faults, *wanted
         )
@@ -62,9 +62,9 @@ class Pricing:
             transactions.items,
             offsets,
             codes,
-            probabilities if algorithm == "uds-fim" else utilities[: len(codes)],
-            quantities if algorithm == "ihuqi" else None,
-            visits if algorithm == "uds-fim" else None,
+            measure.line_values(probabilities if measure.multiplies else utilities[: len(codes)]),
+            quantities if measure.has_ranges else None,
+            visits if measure.multiplies else None,
         )
         return rows, [self._refusal(lines, row, faults[row]) for row in faults.nonzero()[0].tolist()]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tidemine.windows.batch import Batch, rows_of
+from tidemine.model.batch import Batch, rows_of
 
 _LOW_BITS = 24
 _MOST_UNCOUNTED = 64

@@ -2,19 +2,16 @@
 
 import sys
 from collections.abc import Iterable
-from dataclasses import replace
 from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
 
-from tidemine.mining.slide import Slide
+from tidemine.model.batch import Batch, pieces_of
+from tidemine.model.rows import Rows, Vocabulary
 from tidemine.settings import Settings
-from tidemine.snapshot import Snapshot
-from tidemine.sum import rises
 from tidemine.windows.admission import KnownEvents
-from tidemine.windows.batch import Batch, pieces_of
-from tidemine.windows.rows import Rows, Vocabulary
+from tidemine.windows.data import WindowData
 from tidemine.windows.window import NO_BATCH, Window
 
 Key = str | None
@@ -31,12 +28,15 @@ class Store:
         self.newest = NO_BATCH
         """With batches by time, the one that holds the clock."""
         self.transactions = self._window_bytes = 0
-        self._span, self._by_count, self._rises = settings.span, bool(settings.batch_size), rises(settings)
+        self._span, self._by_count, self._rises = (
+            settings.span,
+            bool(settings.batch_size),
+            settings.raises_threshold,
+        )
         self._changed: set[Key] | None = set() if notes_changes else None
         self._has_decayed = False
         self._like = Rows.concat([])
         self._review_items_at = _FEW_ITEMS
-        self._slides: dict[Key, Slide] = {}
         # So that a new batch by time costs nothing for the windows that it does not touch.
         self._open: set[Key] = set()
         """The windows that hold the clock's batch or a later one."""
@@ -44,7 +44,7 @@ class Store:
         """A heap with each window's oldest batch, and its serial to break ties."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_slides": {}, "_departures": []}
+        return self.__dict__ | {"_departures": []}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state
@@ -67,18 +67,15 @@ class Store:
             return (window.held[-1].number, len(window.held[-1])) if window else (0, 0)
         return self.newest, sum(map(len, window.between(self.newest, self.newest))) if window else 0
 
-    def snapshot(self, key: Key, newest: int | None = None) -> Snapshot:
+    def snapshot(self, key: Key, newest: int | None = None) -> WindowData:
         window = self.windows.get(key)
         if newest is None:
             newest = window.held[-1].number if window and self._by_count else self.newest
         if window is None or not (batches := tuple(window.through(newest))):
-            return Snapshot(self.settings, key, (), newest)
+            return WindowData(self.settings, key, (), newest)
         # With decay, a new batch changes the weights even if it is empty.
         version = (window.version, newest if self.settings.decay < 1 else 0)
-        snapshot = Snapshot(self.settings, key, batches, newest, window.rise, version, self._slides.get(key))
-        if snapshot.slide is None and Slide.suits(snapshot):
-            return replace(snapshot, slide=self._slides.setdefault(key, Slide()))
-        return snapshot
+        return WindowData(self.settings, key, batches, newest, window.rise, version, window.id)
 
     def take_changed(self) -> set[Key]:
         assert self._changed is not None
@@ -112,9 +109,9 @@ class Store:
             window.drop_through(number - self._span)
         self._note_change(key, window, transactions, nbytes)
 
-    def move_to(self, newest: int, closes: bool) -> list[Snapshot]:
+    def move_to(self, newest: int, closes: bool) -> list[WindowData]:
         """Make a later batch by time the newest. If `closes`, give the windows as their batches end."""
-        before, closed = self.newest, list[Snapshot]()
+        before, closed = self.newest, list[WindowData]()
         if newest <= before:
             return closed
         self.newest = newest
@@ -179,7 +176,6 @@ class Store:
                 self._plan_departure(key, window)
             else:
                 self._window_bytes -= sys.getsizeof(key) + self.windows.pop(key).nbytes
-                self._slides.pop(key, None)
 
     def _note_change(self, key: Key, window: Window, transactions: int, nbytes: int) -> None:
         """Takes what the window held before."""

@@ -4,11 +4,12 @@ from bisect import bisect_left, bisect_right
 from itertools import count
 from operator import attrgetter
 
-from tidemine.windows.batch import Batch
+from tidemine.model.batch import Batch
+from tidemine.windows.data import WindowId
 from tidemine.windows.rise import Rise
 
 NO_BATCH = -(1 << 62)
-_OVERHEAD_BYTES = 300
+_OVERHEAD_BYTES = 340
 _versions = count(1)
 _number = attrgetter("number")
 
@@ -16,9 +17,10 @@ _number = attrgetter("number")
 class Window:
     """The store says which batch is the newest. Later ones are ahead of the clock, and wait unseen."""
 
-    __slots__ = ("_bytes", "_rise", "departure", "held", "serial", "transactions", "version")
+    __slots__ = ("_bytes", "_rise", "departure", "held", "id", "serial", "transactions", "version")
 
     def __init__(self, rises: bool) -> None:
+        self.id = WindowId()
         self.held: list[Batch] = []
         """In the order of their numbers."""
         self.transactions, self._bytes = 0, _OVERHEAD_BYTES

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from tidemine.files.options import READ_OPTIONS
+from tidemine.measures import measures_with
 from tidemine.settings import QUERY_SETTINGS, SETTINGS
 
 Command = Callable[..., Any]
@@ -45,8 +46,8 @@ _METAVARS = {int: "N", float: "X", dict: "FILE", str: "NAME", tuple: "NAME"}
 def _parameter(setting: Field[Any], panel: str) -> inspect.Parameter:
     rules = setting.metadata
     kind, text = rules["kind"], rules["help"]
-    if len(rules.get("algorithms", ())) == 1:
-        text = f"{rules['algorithms'][0]}: {text}"
+    if len(algorithms := measures_with(setting.name)) == 1:
+        text = f"{algorithms[0]}: {text}"
     if kind is tuple:
         text += " Can be repeated."
     flag = "--" + setting.name.replace("_", "-")

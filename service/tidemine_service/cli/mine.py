@@ -7,6 +7,7 @@ import typer
 
 from tidemine.errors import SettingError
 from tidemine.files import read, read_prices
+from tidemine.measures import DEFAULT_MEASURE
 from tidemine.settings import Settings
 from tidemine_service.cli.flags import AsJson, Output, Plot, Show, file_flags, setting_flags, spelling_of
 from tidemine_service.cli.progress import announcing_compilation, progress_bar
@@ -49,7 +50,7 @@ def command(
     _check_usage(files, across_sites, every_batch=every_batch, engine=engine, pin=pin)
     _check_output(output, [*files, settings.get("prices")])
     pins = _pins(pin or [])
-    algorithm = settings.pop("algorithm", "shau")
+    algorithm = settings.pop("algorithm", DEFAULT_MEASURE.name)
     if "prices" in settings:
         settings["prices"] = read_prices(settings["prices"], **spelling_of(reading))
     checked = Settings.of(algorithm, **settings)

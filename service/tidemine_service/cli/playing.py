@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 
-from tidemine.describe import skipped
 from tidemine.errors import SettingError
 from tidemine.miner import Miner
+from tidemine.model.transactions import Transactions
+from tidemine.output.describe import skipped
 from tidemine.result import Result
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
-from tidemine.transactions import Transactions
 from tidemine_service.cli.progress import Advance, progress_bar
 from tidemine_service.cli.results import Results
 from tidemine_service.cli.terminal import say

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Array
-from tidemine.describe import spell_number, spell_pattern, summary, value_name
 from tidemine.errors import SettingError
-from tidemine.files.writers import check_destination
+from tidemine.output.describe import spell_number, spell_pattern, summary, value_name
+from tidemine.output.writers import check_destination
 from tidemine.result import Pattern, Result
 from tidemine_service.cli.terminal import printable
 
@@ -76,7 +76,10 @@ def _identity(pattern: Pattern) -> Any:
 
 def _draw_bars(axes: Any, result: Result) -> None:
     top = list(result[:_PATTERNS])
-    names = [fill(printable(spell_pattern(pattern, result.labels)), 55, max_lines=2) for pattern in top]
+    names = [
+        fill(printable(spell_pattern(pattern.items, pattern.quantities, result.labels)), 55, max_lines=2)
+        for pattern in top
+    ]
     ranks = range(len(top))
     bars = axes.barh(ranks, [pattern.value for pattern in top], color=[f"C{rank}" for rank in ranks])
     axes.bar_label(bars, [spell_number(pattern.value) for pattern in top], padding=3)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tidemine.encoding import from_json
+from tidemine.result import from_json
 from tidemine_service.cli.results import Results
 from tidemine_service.cli.terminal import say
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from tidemine.encoding import json_chunks
-from tidemine.files.writers import ResultWriter
+from tidemine.output.json import json_chunks
+from tidemine.output.writers import ResultWriter
 from tidemine.result import Result
 from tidemine_service.cli.plot import Plotter
 from tidemine_service.cli.terminal import CUT, DONE, say

@@ -10,7 +10,7 @@ from tidemine_service.cli import flags
 from tidemine_service.cli.terminal import say
 
 if TYPE_CHECKING:
-    from tidemine.transactions import Transactions
+    from tidemine.model.transactions import Transactions
     from tidemine_service.config import Config
 
 _AT_ONCE = 5000

@@ -9,7 +9,13 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from tidemine.describe import Listing, pattern_listing, rests_on_single_transactions, rule_listing, summary
+from tidemine.output.describe import (
+    Listing,
+    pattern_listing,
+    rests_on_single_transactions,
+    rule_listing,
+    summary,
+)
 from tidemine.result import Result
 from tidemine_service.cli.terminal import printable
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tidemine.describe import counted
+from tidemine.output.describe import counted
 from tidemine_service.cli.terminal import say
 from tidemine_service.config import load_config
 from tidemine_service.demo.shop import Event

@@ -11,7 +11,7 @@ from tidemine.events.columns import texts_of, to_columns
 from tidemine.events.decode import decode_messages
 from tidemine.events.schema import Shape
 from tidemine.limits import LATEST_TIME
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 from tidemine_service.config import Config
 from tidemine_service.ingest.keys import key_texts
 from tidemine_service.ingest.records import Records

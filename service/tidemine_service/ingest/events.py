@@ -8,7 +8,7 @@ import numpy as np
 
 from tidemine.errors import Refusal
 from tidemine.events import EventMapping, encode_events
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 from tidemine_service.ingest.records import Record, Records
 
 

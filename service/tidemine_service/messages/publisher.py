@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from tidemine.encoding import header_fields, json_lists
+from tidemine.output.json import header_fields, json_lists
 from tidemine.result import Result
 from tidemine_service.messages.changes import Changes
 

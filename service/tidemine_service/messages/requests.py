@@ -110,7 +110,7 @@ def _query(settings: Settings, stated: dict[str, Any]) -> Query:
         most = SEARCH_MEGABYTES if most is None else most  # Only max_megabytes can be unset.
         if most and asked is not None and (asked == 0 or asked > most):
             raise SettingError(f"a request can only lower {budget}, which is {most:g} for this miner")
-    if settings.algorithm == "sum" and any(stated[selector] is not None for selector in SELECTORS):
+    if settings.measure.raises_threshold and any(stated[selector] is not None for selector in SELECTORS):
         stated["raise_threshold"] = False
     return settings.ask(**stated)
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tidemine.errors import Refusal
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 from tidemine_service.ingest.events import Events, Rejection
 from tidemine_service.ingest.gathering import Gatherer, StoredCopy
 from tidemine_service.ingest.held import from_stored, to_stored

@@ -140,5 +140,5 @@ class Schedule:
     def _signature(self, snapshot: Snapshot) -> str:
         """Differs whenever the result could. Unlike the snapshot's version, it outlasts a restart."""
         oldest = snapshot.batches[0].number if snapshot.batches else None
-        weight = snapshot.weights[0] if snapshot.batches else None
+        weight = snapshot.view().fading_since(snapshot.batches[0].number) if snapshot.batches else None
         return f"{oldest} {weight} {snapshot.transactions} {snapshot.rise} {self._query_mark}"

@@ -13,8 +13,8 @@ import numpy as np
 
 from tidemine.errors import Refusal
 from tidemine.events import MAX_TEXT
+from tidemine.model.transactions import Transactions
 from tidemine.stream import Stream
-from tidemine.transactions import Transactions
 from tidemine_service.ingest.events import Events, Rejection
 from tidemine_service.ingest.poll import Poll
 from tidemine_service.pipeline.context import Context

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tidemine.measures import MEASURES
+from tidemine.model.rows import without_unused
 from tidemine.result import Result
-from tidemine.windows.rows import without_unused
 from tidemine_service.state.packing import Packed, pack, require
 
 
@@ -35,6 +36,6 @@ def decode_reported(document: bytes, algorithm: str) -> Reported:
     values = packed.array("values", np.float64, len(offsets) - 1, (0, np.finfo(float).max))
     counts = packed.array("counts", np.int64, len(values))
     quantities = None
-    if algorithm == "ihuqi":
+    if MEASURES[algorithm].has_ranges:
         quantities = packed.array("quantities", np.int64, 2 * len(codes), (0, 2**31)).reshape(-1, 2)
     return Reported(Result(algorithm, items, offsets, codes, values, counts, quantities, key=key), timed)

@@ -6,9 +6,9 @@ from itertools import chain, groupby
 import numpy as np
 
 from tidemine.common.arrays import Ints, offsets_of, select_rows
+from tidemine.model.batch import Batch
+from tidemine.model.rows import Rows
 from tidemine.stream import Stream
-from tidemine.windows.batch import Batch
-from tidemine.windows.rows import Rows
 from tidemine_service.state.documents import WindowsState, segment_name, stored
 from tidemine_service.state.packing import reading
 from tidemine_service.state.records import damaged

@@ -7,9 +7,10 @@ import numpy as np
 
 from tidemine.common.arrays import Ints
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
+from tidemine.measures import MEASURES
+from tidemine.model.batch import Batch, rows_of
+from tidemine.model.rows import Rows
 from tidemine.settings import Settings
-from tidemine.windows.batch import Batch, rows_of
-from tidemine.windows.rows import Rows
 from tidemine_service.state.packing import Packed, pack, require
 
 _LARGEST = 2**62
@@ -84,7 +85,7 @@ def decode_segment(document: bytes, settings: Settings) -> Segment:
 def _decode_rows(packed: Packed, algorithm: str) -> Rows:
     items, offsets, codes = packed.ragged()
     count, lines = len(offsets) - 1, len(codes)
-    if algorithm == "uds-fim":
+    if MEASURES[algorithm].multiplies:
         values = packed.array("values", np.float64, lines, (0, 1))
     else:
         values = packed.array("values", np.int64, lines)
@@ -95,7 +96,9 @@ def _decode_rows(packed: Packed, algorithm: str) -> Rows:
         offsets,
         codes,
         values,
-        packed.array("quantities", np.int32, lines, (0, 2**31 - 1)) if algorithm == "ihuqi" else None,
+        packed.array("quantities", np.int32, lines, (0, 2**31 - 1))
+        if MEASURES[algorithm].has_ranges
+        else None,
         packed.optional("visits", np.bool_, count),
         times,
         packed.optional("fingerprints", np.int64, count),

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from tidemine.common.arrays import Bools
+from tidemine.model.batch import Batch
 from tidemine.stream import Stream
-from tidemine.windows.batch import Batch
 from tidemine_service.state.documents import WindowsState, segment_name
 from tidemine_service.state.records import Edits
 from tidemine_service.state.restoring import restore_windows

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from tidemine.common.arrays import Array
-from tidemine.describe import value_name
 from tidemine.events import MAX_TEXT
+from tidemine.output.describe import value_name
 from tidemine.result import Result
 from tidemine.settings import Settings
 from tidemine_service.telemetry.history import Histories, Rate

@@ -8,7 +8,7 @@ import pytest
 
 from tests.algorithms.files.plain import baskets
 from tidemine import InputError, Miner
-from tidemine.frames import from_frame, to_pandas, to_polars
+from tidemine.frames import from_frame
 
 LINES = {"order_id": [5, 6, 5], "sku": ["007", "7", "7"], "qty": [2, None, 3], "price": [2.55, 1.0, 4.0]}
 ONE_HOT = {"bread": [True, False, True], "jam": [True, False, False]}
@@ -78,8 +78,8 @@ def test_rules_as_frames():
     miner = Miner("uds-fim")
     miner.extend(pd.DataFrame(ONE_HOT))
     rules = miner.mine(min_confidence=1).rules
-    assert to_pandas(rules).to_numpy().tolist() == [[("jam",), ("bread",), 1, 1, 1.5]]
-    assert to_polars(rules).rows() == [(["jam"], ["bread"], 1, 1, 1.5)]
+    assert rules.to_pandas().to_numpy().tolist() == [[("jam",), ("bread",), 1, 1, 1.5]]
+    assert rules.to_polars().rows() == [(["jam"], ["bread"], 1, 1, 1.5)]
 
 
 def test_a_notebook_shows_names_as_text():

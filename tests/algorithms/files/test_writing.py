@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from tests.algorithms.files.plain import examples
 from tidemine import Result, SettingError
-from tidemine.encoding import from_json, json_chunks, json_lists, json_patterns
-from tidemine.files.writers import ResultWriter, write
+from tidemine.output.json import json_chunks, json_lists, json_patterns
+from tidemine.output.writers import ResultWriter, write
+from tidemine.result import from_json
 
 PATTERNS = [
     {"items": ["a", "whole milk"], "value": 950.25, "count": 4},

@@ -9,7 +9,9 @@ from tests import streams
 from tests.agreement import assert_agrees
 from tests.oracle import Oracle
 from tidemine import Miner
-from tidemine.mining.merging import merge_results
+from tidemine.queries.results import cut_to, merge_results
+from tidemine.queries.run import run_query
+from tidemine.queries.scratch import control_for
 from tidemine.search import driver, work_stealing, worker
 from tidemine.settings import ALGORITHMS
 
@@ -51,8 +53,8 @@ def test_threads_rounds_and_small_arenas_change_nothing(algorithm, seed, monkeyp
 def test_parts_merge_into_the_whole(algorithm, query):
     _, miner, window = random_case(algorithm, "parts")
     asked = miner.settings.ask(**query)
-    parts = [miner.snapshot().mine(asked, part=(index, 3)) for index in range(3)]
-    assert_agrees(merge_results(parts, asked), window, query)
+    parts = [run_query(miner.snapshot(), asked, control_for(asked, part=(index, 3))) for index in range(3)]
+    assert_agrees(cut_to(merge_results(parts, asked.limit), asked), window, query)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

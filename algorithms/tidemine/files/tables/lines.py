@@ -13,7 +13,7 @@ from tidemine.files.tables.numbers import decimal_mark, to_numbers
 from tidemine.files.tables.roles import ROLES, choose_columns, listed, unclear_role
 from tidemine.files.tables.table import CellError, Column, Table, text_of
 from tidemine.files.tables.times import to_times
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 _NUMBERS = {"quantity": "quantities", "price": "prices", "amount": "amounts", "probability": "probabilities"}
 

@@ -5,7 +5,7 @@ from tidemine.files.source import Source
 from tidemine.files.tables.header import find_text_header
 from tidemine.files.tables.lines import to_line_transactions
 from tidemine.files.tables.table import Table
-from tidemine.transactions import Transactions
+from tidemine.model.transactions import Transactions
 
 
 def read_table(source: Source, options: ReadOptions, report: Report) -> Transactions:

@@ -1,0 +1,27 @@
+"""The settings that narrow a query's patterns. Every way of mining asks these objects, and knows none."""
+
+from dataclasses import Field, fields
+from typing import Any
+
+from tidemine.constraints.constraint import Constraint
+from tidemine.constraints.containing import Containing
+from tidemine.constraints.count import Count
+from tidemine.constraints.length import Length
+from tidemine.constraints.reinduction import Reinduction
+
+__all__ = ["CONSTRAINTS", "CONSTRAINT_SETTINGS", "Constraint", "register"]
+
+CONSTRAINTS: list[type[Constraint]] = []
+CONSTRAINT_SETTINGS: dict[str, Field[Any]] = {}
+
+
+def register(constraint: type[Constraint]) -> None:
+    """Its fields become keywords, flags, and keys of the configuration and of requests."""
+    CONSTRAINTS.append(constraint)
+    CONSTRAINT_SETTINGS.update({one.name: one for one in fields(constraint)})
+
+
+register(Count)
+register(Length)
+register(Containing)
+register(Reinduction)

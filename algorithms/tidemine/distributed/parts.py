@@ -1,0 +1,38 @@
+"""One window on several workers: each has all of it, and searches a part of the first-level branches."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from distributed import Future
+
+from tidemine.common.arrays import Floats
+from tidemine.distributed.job import Job
+from tidemine.distributed.searching import search
+from tidemine.model.patterns import Itemsets
+from tidemine.queries.results import cut_to, merge_results
+from tidemine.queries.rules import add_rules
+from tidemine.queries.valuing import value_itemsets
+from tidemine.result import Result
+from tidemine.settings import Query
+from tidemine.windows.data import WindowData
+
+
+def mine_in_parts(job: Job, snapshots: Mapping[str | None, Future], query: Query) -> Result:
+    """`snapshots` has the same window for each worker that is to take a part. None is any worker."""
+    patterns_only = replace(query, min_confidence=None)
+    futures = [
+        job.submit(search, snapshot, patterns_only, job.topic, (index, len(snapshots)), near=worker)
+        for index, (worker, snapshot) in enumerate(snapshots.items())
+    ]
+    result = cut_to(merge_results(job.gather("search", futures, query, part=1), query.limit), query)
+
+    def value(itemsets: Itemsets) -> Any:
+        task = job.submit(_sums, next(iter(snapshots.values())), job.send(itemsets))
+        return job.gather("values", [task], itemsets)[0]
+
+    return add_rules(result, query, value)
+
+
+def _sums(window: WindowData, itemsets: Itemsets) -> Floats:
+    return value_itemsets(window, itemsets).sums

@@ -1,0 +1,146 @@
+"""A batch: some of a window's rows, which share a weight and leave together."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.common.arrays import Codes, Ints
+from tidemine.model import packed
+from tidemine.model.rows import Rows, recode
+
+_MOST_PACKED_BYTES = 16_384
+"""Few enough rows that their utilities add up within 64 bits."""
+_OVERHEAD_BYTES = 230
+"""The batch's own objects. Its summary counts half, since only a search makes one."""
+_NO_ROWS = Rows.concat([])
+
+
+class Summary(NamedTuple):
+    total: int
+    """What the batch adds to the window's total: its gains in ten-thousandths, or its visits."""
+    losses: int
+    start_time: float
+    end_time: float
+
+
+class Batch:
+    """It never changes: adding rows makes a new batch, which shares the larger pieces of the old one.
+
+    Its rows are some pieces in arrays, then a tail of packed rows. A small batch is all tail.
+    """
+
+    __slots__ = ("__weakref__", "_like", "_pieces", "_size", "_summary", "_tail", "number")
+
+    def __init__(
+        self,
+        number: int,
+        pieces: tuple[Rows, ...],
+        tail: bytes = b"",
+        like: Rows = _NO_ROWS,
+        size: int | None = None,
+    ) -> None:
+        """With a tail, `like` is what unpacks it, and `size` counts all of the batch's rows."""
+        self.number, self._pieces, self._tail, self._like = number, pieces, tail, like
+        self._size = sum(map(len, pieces)) if size is None else size
+        self._summary: Summary | None = None
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def nbytes(self) -> int:
+        in_pieces = sum([piece.nbytes for piece in self._pieces]) if self._pieces else 0
+        return _OVERHEAD_BYTES + len(self._tail) + in_pieces
+
+    @property
+    def pieces(self) -> tuple[Rows, ...]:
+        return (*self._pieces, packed.unpack(self._tail, self._like)) if self._tail else self._pieces
+
+    def rows(self, start: int = 0) -> Rows:
+        """The rows from `start` on. For those of many batches, `rows_of` is far quicker."""
+        return rows_of([self.part(start, self._size)])
+
+    def part(self, start: int, stop: int) -> "Batch":
+        """A batch of the same number, with only these rows."""
+        stop = min(stop, self._size)
+        if start == 0 and stop == self._size:
+            return self
+        if start >= stop:
+            return Batch(self.number, ((self._pieces[0] if self._pieces else self._like)[:0],))
+        pieces, size = [], stop - start
+        for piece in self._pieces:
+            if start < len(piece) and stop > 0:
+                pieces.append(piece[max(start, 0) : stop])
+            start, stop = start - len(piece), stop - len(piece)
+        tail = packed.sliced(self._tail, max(start, 0), stop) if stop > 0 else b""
+        return Batch(self.number, tuple(pieces), tail, self._like, size)
+
+    def extended(self, more: "Batch") -> "Batch":
+        """Pieces of like size join, so there are few of them and a row is copied few times."""
+        if not more._pieces and len(self._tail) + len(more._tail) <= _MOST_PACKED_BYTES:
+            return Batch(
+                self.number, self._pieces, self._tail + more._tail, more._like, self._size + more._size
+            )
+        pieces = list(self._pieces)
+        joining = list(pieces_of([Batch(self.number, (), self._tail, self._like), more]))
+        size = sum(piece.size for piece in joining)
+        while pieces and pieces[-1].size <= 2 * size:
+            joining.insert(0, pieces.pop())
+            size += joining[0].size
+        return Batch(self.number, (*pieces, Rows.concat(joining)))
+
+    def recoded(self, like: Rows, new_codes: Codes) -> "Batch":
+        """The same rows in the codes of `like`'s items."""
+        pieces = tuple(piece.recoded(like.items, recode(piece.codes, new_codes)) for piece in self._pieces)
+        tail = self._tail and packed.recoded(self._tail, new_codes)
+        return Batch(self.number, pieces, tail, like, self._size)
+
+    @property
+    def summary(self) -> Summary:
+        if self._summary is None:
+            self._summary = self._summarised()
+        return self._summary
+
+    def _summarised(self) -> Summary:
+        total, losses, start, end = (
+            packed.totals(self._tail, self._like) if self._tail else (0, 0, math.inf, -math.inf)
+        )
+        for piece in self._pieces:
+            if piece.values.dtype.kind == "f":
+                total += len(piece) if piece.visits is None else int(np.count_nonzero(piece.visits))
+            else:
+                lost = 0 if piece.values.min(initial=0) >= 0 else -_exact_sum(np.minimum(piece.values, 0))
+                total, losses = total + _exact_sum(piece.values) + lost, losses + lost
+            if piece.times is not None:
+                start = float(np.fmin.reduce(piece.times, initial=start))
+                end = float(np.fmax.reduce(piece.times, initial=end))
+        return Summary(total, losses, start, end)
+
+
+def pieces_of(batches: Iterable[Batch]) -> Iterator[Rows]:
+    """The batches' rows in order, in few pieces: small batches that are neighbours are unpacked as one."""
+    tails: list[bytes] = []
+    like = _NO_ROWS
+    for batch in batches:
+        if tails and (batch._pieces or batch._like.items is not like.items):
+            yield packed.unpack(b"".join(tails), like)
+            tails = []
+        if batch._pieces:
+            yield from batch._pieces
+        if batch._tail:
+            tails.append(batch._tail)
+            like = batch._like
+    if tails:
+        yield packed.unpack(b"".join(tails), like)
+
+
+def rows_of(batches: Iterable[Batch]) -> Rows:
+    return Rows.concat(list(pieces_of(batches)))
+
+
+def _exact_sum(values: Ints) -> int:
+    if max(int(values.max(initial=0)), -int(values.min(initial=0))) * len(values) < 2**63:
+        return int(values.sum())
+    return (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())

@@ -1,0 +1,95 @@
+"""A result in JSON, as `--json` prints it and the pattern topics carry it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+
+from tidemine.common.instants import iso_time
+from tidemine.model.columns import Columns
+from tidemine.model.result_data import ResultData
+from tidemine.output.records import Records, TokenList, by_kind, chunks_of
+
+
+def header_fields(result: ResultData) -> dict[str, Any]:
+    """All that a result says beside its patterns and rules."""
+    return {
+        "algorithm": result.algorithm,
+        "key": result.key,
+        "transactions": int(result.transactions),
+        "total": float(result.total),
+        "threshold": None if result.threshold is None else float(result.threshold),
+        "complete": result.complete,
+        "cut_by": result.cut_by,
+        "first_batch": None if result.first_batch is None else int(result.first_batch),
+        "last_batch": None if result.last_batch is None else int(result.last_batch),
+        "start_time": iso_time(result.start_time),
+        "end_time": iso_time(result.end_time),
+    }
+
+
+def _records(columns: Columns) -> Records:
+    """An object for each row, with a comma after it."""
+    lists, numbers = by_kind(columns)
+    texts, before = [], b"{"
+    for name in [*lists, *numbers]:
+        texts.append(before + orjson.dumps(name) + (b":[" if name in lists else b":"))
+        before = b"]," if name in lists else b","
+    tokens = [TokenList.of(column, orjson.dumps) for column in lists.values()]
+    return Records(tokens, list(numbers.values()), [*texts, b"},"], b",")
+
+
+def _lists_of(result: ResultData) -> dict[str, Records]:
+    rules = {} if result.rules is None else {"rules": _records(result.rules.columns())}
+    return {"patterns": _records(result.columns()), **rules}
+
+
+def _array(records: Records, threads: int | None = None) -> Iterator[Any]:
+    yield b"["
+    for index, chunk in enumerate(chunks_of(records, threads)):
+        yield from (b",", chunk.text[:-1].data) if index else (chunk.text[:-1].data,)
+    yield b"]"
+
+
+def json_patterns(result: ResultData) -> bytes:
+    """The patterns as one JSON array."""
+    return b"".join(_array(_records(result.columns())))
+
+
+def json_chunks(
+    result: ResultData, header: Mapping[str, Any] | None = None, threads: int | None = None
+) -> Iterator[Any]:
+    """The whole result as one line, in pieces of bytes. `header` adds fields before the result's own."""
+    fields = {**(header or {}), **header_fields(result)}
+    if result.labels:
+        held = (result.items[code] for code in np.flatnonzero(np.bincount(result.codes)).tolist())
+        fields["labels"] = {item: result.labels[item] for item in held if item in result.labels}
+    yield orjson.dumps(fields)[:-1]
+    for name, records in _lists_of(result).items():
+        yield f',"{name}":'.encode()
+        yield from _array(records, threads)
+    yield b"}\n"
+
+
+def json_lists(result: ResultData, max_bytes: int) -> list[dict[str, bytes]]:
+    """The patterns and rules as JSON arrays, dealt into parts that hold at most `max_bytes` of them.
+
+    There is always a part, and every part has every list. A record larger than that has a part to itself.
+    """
+    lists = _lists_of(result)
+    parts: list[dict[str, list[Any]]] = [{name: [] for name in lists}]
+    room = empty = max_bytes - 2 * len(lists)
+    for name, records in lists.items():
+        for text, ends in chunks_of(records, threads=1):
+            start = 0
+            while start < len(text):
+                first, last = np.searchsorted(ends, (start, start + room), "right")
+                if last <= first and room < empty:
+                    parts.append({name: [] for name in lists})
+                    room = empty
+                    continue
+                end = int(ends[max(last - 1, first)])
+                parts[-1][name].append(text[start : end - 1].data)
+                start, room = end, room - (end - start)
+    return [{name: b"[%b]" % b",".join(pieces) for name, pieces in part.items()} for part in parts]
