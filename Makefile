@@ -32,10 +32,11 @@ test-lowest: .venv/.dev ## Run quick tests on the lowest versions that pyproject
 test-newest: .venv/.dev ## Run quick tests on the newest Python, which comes from conda-forge
 	$(BIN)/python -m devtools.versions newest $(ARGS)
 
-lint: .venv/.dev ## Check style and types
+lint: .venv/.dev ## Check style, types and the layers of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 format: .venv/.dev ## Fix what can be fixed by machine
 	$(BIN)/ruff check --fix-only .
