@@ -13,8 +13,8 @@ from tidemine.snapshot import Snapshot
 from tidemine.stream import Stream
 from tidemine.windows.intake import Arrival
 
-if TYPE_CHECKING:
-    from tidemine.windows.pending import Pending
+if TYPE_CHECKING:  # Events and frames are loaded on first use: mining a file should not wait for them.
+    from tidemine.pending import Pending
 
 _BATCHING = {"batch_size", "batch_seconds"}
 
@@ -50,9 +50,9 @@ class Miner:
     def add(self, transaction: Any) -> None:
         """Add one transaction: quantities by item, a list of items or lines, or an event."""
         if self._pending is None:
-            from tidemine.windows.pending import Pending
+            from tidemine.pending import Pending
 
-            self._pending = Pending(self.settings)
+            self._pending = Pending(self.settings, self._stream.pricing)
         if isinstance(transaction, Transactions):
             self.extend(transaction)
         elif urgent := self._pending.keep(transaction, len(self._stream.windows)):
@@ -125,7 +125,7 @@ class Miner:
         arrival = self._settled().prepare(transactions)
         if arrival.refusals:
             refusal = arrival.refusals[0]
-            raise InputError(f"{transactions.place(refusal.position)}: {refusal.message}")
+            raise InputError(f"{transactions.place(refusal.position)}: " + refusal.message)
         if not transactions.labels.items() <= self._labels.items():
             self._labels = {**self._labels, **transactions.labels}  # Snapshots keep the old mapping.
         return arrival

@@ -10,6 +10,7 @@ from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
 from tidemine.windows.grouping import parts_of
 from tidemine.windows.intake import Admission, Arrival, Intake
+from tidemine.windows.pricing import Pricing
 from tidemine.windows.store import Key, Store
 from tidemine.windows.window import Window
 
@@ -94,6 +95,10 @@ class Stream:
     def take_changed(self) -> set[Key]:
         """The keys whose windows have changed or gone since the last call."""
         return self._store.take_changed()
+
+    @property
+    def pricing(self) -> Pricing:
+        return self._intake.pricing
 
     @property
     def windows(self) -> Mapping[Key, Window]:

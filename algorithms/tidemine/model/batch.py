@@ -18,6 +18,8 @@ _NO_ROWS = Rows.concat([])
 
 
 class Summary(NamedTuple):
+    """What a result needs to know of a batch without reading its rows."""
+
     total: int
     """What the batch adds to the window's total: its gains in ten-thousandths, or its visits."""
     losses: int
@@ -108,8 +110,8 @@ class Batch:
             packed.totals(self._tail, self._like) if self._tail else (0, 0, math.inf, -math.inf)
         )
         for piece in self._pieces:
-            if piece.values.dtype.kind == "f":
-                total += len(piece) if piece.visits is None else int(np.count_nonzero(piece.visits))
+            if piece.visits is not None:
+                total += int(np.count_nonzero(piece.visits))
             else:
                 lost = 0 if piece.values.min(initial=0) >= 0 else -_exact_sum(np.minimum(piece.values, 0))
                 total, losses = total + _exact_sum(piece.values) + lost, losses + lost

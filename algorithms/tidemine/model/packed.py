@@ -68,7 +68,7 @@ def recoded(packed: bytes, new_codes: Codes) -> bytes:
 
 def totals(packed: bytes, like: Rows) -> tuple[int, int, float, float]:
     """The fields of a batch's `Summary`."""
-    return _totals(_words(packed), like.values.dtype.kind == "f")
+    return _totals(_words(packed), like.visits is not None)
 
 
 def _words(packed: bytes) -> Ints:

@@ -42,9 +42,9 @@ class Rows:
         self.values = values
         """Utilities in ten-thousandths, or probabilities."""
         self.quantities = quantities
-        """For `ihuqi`, the whole quantities that ranges are tested on."""
+        """Where patterns have ranges, the whole quantities that those are tested on."""
         self.visits = visits
-        """For `uds-fim`, False for a pure return."""
+        """Where values are probabilities, whether each row counts in the total: a pure return does not."""
         self.times = times
         self.fingerprints = fingerprints
         """Equal for an event and its duplicates; 0 for a transaction without an id."""

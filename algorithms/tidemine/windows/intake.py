@@ -68,9 +68,11 @@ class Arrival:
 
 
 class Intake:
+    """Takes transactions into one store, and keeps its clock."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._settings = store, store.settings
-        self._pricing = Pricing(store.settings)
+        self.pricing = Pricing(store.settings)
         self._span = store.settings.span or _ENDLESS_SPAN
         self._last_places = _NONE
         self.clock: float | None = None
@@ -78,7 +80,7 @@ class Intake:
 
     def prepare(self, transactions: Transactions) -> Arrival:
         """Changes no window."""
-        rows, refusals = self._pricing.rows_of(transactions)
+        rows, refusals = self.pricing.rows_of(transactions)
         rows.times, rows.fingerprints = _times_of(transactions), fingerprints_of(transactions)
         if self._settings.batch_seconds:
             untimed = np.arange(len(rows)) if rows.times is None else np.flatnonzero(~np.isfinite(rows.times))

@@ -20,6 +20,8 @@ _DEPARTURE_BYTES = 72
 
 
 class Store:
+    """Holds the windows. With `notes_changes`, it lists the keys that `take_changed` is to give."""
+
     def __init__(self, settings: Settings, notes_changes: bool) -> None:
         self.settings = settings
         self.windows: dict[Key, Window] = {}

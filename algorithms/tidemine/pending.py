@@ -10,14 +10,18 @@ from tidemine.events.objects import checked_event, in_columns
 from tidemine.limits import MAX_LINES
 from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
-from tidemine.windows.pricing import LARGEST_QUANTITY, LARGEST_UTILITY
+from tidemine.windows.merging import LARGEST_QUANTITY
+from tidemine.windows.pricing import Pricing
+from tidemine.windows.utilities import LARGEST_UTILITY
 
 _MOST = 1000
 
 
 class Pending:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    """The transactions that `Miner.add` has checked and not yet put in."""
+
+    def __init__(self, settings: Settings, pricing: Pricing) -> None:
+        self._settings, self._pricing = settings, pricing
         self._events: list[Any] = []
         self._times: list[float] = []
 
@@ -46,16 +50,21 @@ class Pending:
         return settings.measure.multiplies or sum(map(self._size, event.items)) < LARGEST_UTILITY / 2
 
     def _size(self, line: Any) -> float:
-        """Roughly the line's utility, without its sign. Infinite if it has no price or a vast quantity."""
+        """At least the line's utility without its sign, whichever price counts; infinite with none."""
         if isinstance(line, str | int):
-            return self._listed_price(line)
-        quantity: float = 1.0 if line.quantity is None else abs(line.quantity)
+            return _largest(self._pricing.listed_price(str(line)))
+        quantity = 1.0 if line.quantity is None else abs(line.quantity)
         if quantity > LARGEST_QUANTITY / MAX_LINES:
             return math.inf
-        if line.amount is not None:
-            return float(abs(line.amount))
-        return quantity * float(self._listed_price(line.item) if line.price is None else abs(line.price))
+        return max(quantity, 1.0) * _largest(
+            line.amount, line.price, self._pricing.listed_price(str(line.item))
+        )
 
-    def _listed_price(self, item: str | int) -> float:
-        price = (self._settings.prices or {}).get(str(item), self._settings.default_price)
-        return math.inf if price is None else abs(price)
+
+def _largest(*numbers: float | None) -> float:
+    """Of those that are given, without their signs."""
+    largest = -1.0
+    for number in numbers:
+        if number is not None and abs(number) > largest:  # NaN never is.
+            largest = abs(number)
+    return math.inf if largest < 0 else largest
