@@ -4,13 +4,13 @@ import difflib
 import math
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import Field, dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidemine.constraints import CONSTRAINT_SETTINGS, CONSTRAINTS, Constraint
 from tidemine.errors import SettingError
 from tidemine.measures import DEFAULT_MEASURE, MEASURES, Measure, measures_with
-from tidemine.model.setting import check_fields, checked, setting
+from tidemine.model.setting import check_fields, checked, declared, setting
 
 if TYPE_CHECKING:  # The flags are made from the settings, and `--help` should not wait for NumPy.
     from tidemine.model.patterns import Patterns
@@ -142,22 +142,18 @@ class Settings:
         return min(spans, default=None)
 
 
-def _declared(kind: type[Query | Settings]) -> dict[str, Field[Any]]:
-    return {one.name: one for one in fields(kind) if one.metadata}
-
-
 # Chained, so that they hold the settings of any constraint that is registered. The last is listed first.
-QUERY_SETTINGS = ChainMap(CONSTRAINT_SETTINGS, _declared(Query))
-SETTINGS = ChainMap(*QUERY_SETTINGS.maps, _declared(Settings))
+QUERY_SETTINGS = ChainMap(CONSTRAINT_SETTINGS, declared(Query))
+SETTINGS = ChainMap(*QUERY_SETTINGS.maps, declared(Settings))
 
 
 def _changed(query: Query, algorithm: str, stated: dict[str, Any]) -> Query:
     held, constraints = {type(one): one for one in query.constraints}, []
     for kind in CONSTRAINTS:
-        names = kind.settings()
+        names = declared(kind)
         if own := {name: stated.pop(name) for name in names if name in stated}:
             held[kind] = replace(held[kind], **own) if kind in held else kind(**own)
-        elif kind.is_always_on and kind not in held and algorithm in measures_with(names[0]):
+        elif kind.is_always_on and kind not in held and algorithm in measures_with(next(iter(names))):
             held[kind] = kind()
         if kind in held and held[kind].is_active:
             constraints.append(held[kind])

@@ -1,6 +1,6 @@
 """The settings that narrow a query's patterns. Every way of mining asks these objects, and knows none."""
 
-from dataclasses import Field, fields
+from dataclasses import Field
 from typing import Any
 
 from tidemine.constraints.constraint import Constraint
@@ -8,6 +8,7 @@ from tidemine.constraints.containing import Containing
 from tidemine.constraints.count import Count
 from tidemine.constraints.length import Length
 from tidemine.constraints.reinduction import Reinduction
+from tidemine.model.setting import declared
 
 __all__ = ["CONSTRAINTS", "CONSTRAINT_SETTINGS", "Constraint", "register"]
 
@@ -18,7 +19,7 @@ CONSTRAINT_SETTINGS: dict[str, Field[Any]] = {}
 def register(constraint: type[Constraint]) -> None:
     """Its fields become keywords, flags, and keys of the configuration and of requests."""
     CONSTRAINTS.append(constraint)
-    CONSTRAINT_SETTINGS.update({one.name: one for one in fields(constraint)})
+    CONSTRAINT_SETTINGS.update(declared(constraint))
 
 
 register(Count)

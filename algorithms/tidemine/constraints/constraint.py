@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from functools import cache
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from tidemine.model.setting import check_fields
+from tidemine.model.setting import check_fields, declared
 
 if TYPE_CHECKING:  # The flags are made from the constraints, and `--help` should not wait for NumPy.
     from tidemine.common.arrays import Bools
@@ -34,14 +33,15 @@ class Constraint(ABC):
         check_fields(self)
 
     @classmethod
-    @cache
     def settings(cls) -> list[str]:
-        return [one.name for one in fields(cls)]
+        return list(declared(cls))
 
     @property
     def is_active(self) -> bool:
         """A query leaves out a constraint that would keep everything."""
-        return self.is_always_on or any(getattr(self, one.name) != one.default for one in fields(self))
+        return self.is_always_on or any(
+            getattr(self, name) != one.default for name, one in declared(type(self)).items()
+        )
 
     @abstractmethod
     def keeps(self, patterns: Patterns, view: View) -> Bools:

@@ -1,7 +1,8 @@
 """How a setting is declared and checked. Flags, configuration and requests are made from these fields."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import field, fields
+from dataclasses import Field, field, fields
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -55,7 +56,14 @@ def _checked_number(name: str, value: Any, rules: Mapping[str, Any]) -> Any:
     return rules["kind"](value)
 
 
+@cache
+def declared(kind: type) -> dict[str, Field[Any]]:
+    """The fields of a dataclass that are settings, by name."""
+    return {one.name: one for one in fields(kind) if one.metadata}
+
+
 def check_fields(settings: Any) -> None:
-    for one in fields(settings):
-        if one.metadata and (value := getattr(settings, one.name)) is not None:
-            object.__setattr__(settings, one.name, checked(one.name, value, one.metadata))
+    for name, one in declared(settings.__class__).items():
+        value = getattr(settings, name)
+        if value is not None and value is not one.default:
+            object.__setattr__(settings, name, checked(name, value, one.metadata))
