@@ -3,6 +3,7 @@
 import math
 import signal
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -52,12 +53,28 @@ def command(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     chunks = paced(sales(), rate, seconds)
     if path is None:
-        from tidemine_service.demo.local import play
+        from tidemine.warm_up import warm_up
+        from tidemine_service.cli.progress import announcing_compilation
+        from tidemine_service.demo.local import CONFIG, play
 
+        with announcing_compilation():
+            for miner in CONFIG.miners.values():
+                warm_up(miner.settings.algorithm)
         play(chunks, host, port)
         say("\nTo keep it running: tidemine demo --seconds 0")
         say("To mine your own sales: tidemine mine FILE -a shau")
     else:
-        from tidemine_service.demo.remote import publish
+        _publish(chunks, path)
 
-        publish(chunks, path)
+
+def _publish(chunks: Iterable[list[tuple[bytes, bytes]]], path: Path) -> None:
+    from tidemine.output.describe import counted
+    from tidemine_service.config import load_config
+    from tidemine_service.kafka.sending import sending
+
+    config = load_config(path)
+    with sending(config, config.input) as sender:
+        say(f"Sending sales to {config.input}.")
+        for chunk in chunks:
+            sender.send(chunk)
+    say(f"Sent {counted(sender.delivered, 'event')}.")

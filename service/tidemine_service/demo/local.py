@@ -8,8 +8,6 @@ from rich.console import Console
 from rich.live import Live
 
 from tidemine.errors import TidemineError
-from tidemine.warm_up import warm_up
-from tidemine_service.cli.progress import announcing_compilation
 from tidemine_service.config import Config
 from tidemine_service.demo.screen import frame
 from tidemine_service.demo.shop import Event
@@ -48,9 +46,6 @@ def play(chunks: Iterable[list[Event]], host: str, port: int | None) -> None:
     monitor = Monitor(CONFIG.name, {name: miner.settings for name, miner in CONFIG.miners.items()})
     with ExitStack() as stack:
         console.print(f"The live page is at {_serve(stack, monitor, host, port)}", markup=False)
-        with announcing_compilation():
-            for miner in CONFIG.miners.values():
-                warm_up(miner.settings.algorithm)
         service = stack.enter_context(closing(MemoryService(CONFIG, monitor)))
         monitor.enter(State.RUNNING)
         live = stack.enter_context(Live(console=console, auto_refresh=False))

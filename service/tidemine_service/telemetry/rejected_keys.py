@@ -33,7 +33,8 @@ class RejectedKeys:
     def reject(self, miner: str, key: str) -> None:
         now = self._now()
         # Putting it back last keeps the streaks in the order of their latest rejections.
-        streak = self._streaks[miner, key] = self._streaks.pop((miner, key), None) or _Streak(now, now)
+        streak = self._streaks.pop((miner, key), _Streak(now, now))
+        self._streaks[miner, key] = streak
         streak.last = now
         streak.rejections += 1
         if len(self._streaks) > _MOST_STREAKS:
