@@ -64,9 +64,10 @@ def test_an_absent_broker_is_named_and_retrying_leaks_nothing(open_client, caplo
         gc.collect()
         return threading.active_count(), len(os.listdir("/dev/fd"))  # noqa: PTH208
 
-    config = KafkaConfig(bootstrap_servers=f"127.0.0.1:{free_port()}", timeout_seconds=0.2)
+    config = KafkaConfig(bootstrap_servers=f"127.0.0.1:{free_port()}", timeout_seconds=0.1)
     before = held()
-    for _ in range(3):
+    for _ in range(5):
         with pytest.raises(BrokerError, match=f"cannot reach Kafka at {config.bootstrap_servers}"):
             open_client(config)
-    assert all(now <= then for now, then in zip(held(), before, strict=True))
+    # A leak grows with each try. What earlier tests left running can come and go meanwhile.
+    assert all(now < then + 5 for now, then in zip(held(), before, strict=True))

@@ -12,9 +12,8 @@ from kafka import TopicPartition
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 from kafka.record.util import calc_crc32c
 
-from tests.service.on_kafka import Threaded
+from tests.service.on_kafka import Process
 from tests.service.peers import address_of, silent_peer
-from tidemine_service.config import Config
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.kafka.connection import BrokerError, open_admin, open_consumer
 from tidemine_service.kafka.security import security_options
@@ -35,14 +34,18 @@ def test_a_silent_tls_peer_is_given_up_on():
             open_admin(config)
 
 
-def test_the_service_stops_in_the_middle_of_a_handshake():
+def test_sigterm_stops_the_service_in_the_middle_of_a_handshake(tmp_path):
     with silent_peer() as peer:
-        kafka = {"bootstrap_servers": address_of(peer), "security_protocol": "SSL", "timeout_seconds": 300}
-        miners = {"m": {"algorithm": "hui", "window_batches": 1}}
-        instance = Threaded(Config.model_validate({"kafka": kafka, "miners": miners}))
-        with peer.accept()[0]:
-            instance.stop()
-    assert instance.error is None
+        (path := tmp_path / "tidemine.toml").write_text(
+            f'http.port = 0\n[kafka]\nbootstrap_servers = "{address_of(peer)}"\nsecurity_protocol = "SSL"\n'
+            'timeout_seconds = 300\n[miners.m]\nalgorithm = "hui"\nwindow_batches = 1\n'
+        )
+        instance = Process(path, 0)
+        try:
+            with peer.accept()[0]:
+                assert instance.stop() == 0
+        finally:
+            instance.kill()
 
 
 def test_a_transaction_marker_that_compaction_emptied_is_passed_over(broker):
