@@ -1,16 +1,21 @@
 import pytest
 
-from tests.service.in_memory import InMemory
+from tests.service.in_memory import InMemory, ManualClock
 from tests.service.on_kafka import Deployment
 
 
 @pytest.fixture
-def service():
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+def service(clock):
     """Makes pipelines with no broker, from the miners' tables and other settings."""
     made = []
 
     def make(miners, **settings):
-        made.append(InMemory(miners, **settings))
+        made.append(InMemory(miners, **{"clock": clock} | settings))
         return made[-1]
 
     yield make

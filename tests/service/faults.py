@@ -7,9 +7,9 @@ from itertools import count
 
 from kafka import KafkaConsumer, KafkaProducer
 
+from tidemine_service.checkpoint import restoring
 from tidemine_service.cli import main
 from tidemine_service.kafka import store
-from tidemine_service.state import restoring
 
 MOMENTS = {
     "sending": (KafkaProducer, "flush", "before"),

@@ -10,9 +10,27 @@ from tidemine_service.pipeline.memory import MemoryService
 from tidemine_service.telemetry.monitor import Monitor
 
 
+class ManualClock:
+    """Stands still until it is told to move."""
+
+    def __init__(self, wall=None):
+        self._start, self._passed = wall or time.time(), 0.0
+        self.error = 0
+        """How far the wall clock is wrong."""
+
+    def wall(self):
+        return self._start + self._passed + self.error
+
+    def monotonic(self):
+        return self._passed
+
+    def wait(self, seconds):
+        self._passed += seconds
+
+
 class InMemory:
-    def __init__(self, miners, stores=None, now=time.monotonic, **settings):
-        self._now = now
+    def __init__(self, miners, stores=None, clock=None, **settings):
+        self.clock = clock or ManualClock()
         self.stores = {} if stores is None else stores
         self.results, self.dead_letters = [], []
         self._sent, self._requests, self._joiner, self._settings = [], 0, Joiner(), settings
@@ -23,9 +41,9 @@ class InMemory:
         tables = {name: {"every_seconds": 0} | table for name, table in miners.items()}
         self.config = Config.model_validate({"miners": tables, **self._settings})
         self.monitor = Monitor(
-            "test", {name: miner.settings for name, miner in self.config.miners.items()}, self._now
+            "test", {name: miner.settings for name, miner in self.config.miners.items()}, self.clock.monotonic
         )
-        self.running = MemoryService(self.config, self.monitor, self.stores)
+        self.running = MemoryService(self.config, self.monitor, self.stores, self.clock)
 
     def settings(self, miner="m"):
         return self.config.miners[miner].settings
@@ -35,15 +53,15 @@ class InMemory:
         self.close()
         self._start(miners or self._miners)
         stored, offsets = dict(self.running.ends), dict.fromkeys(self.running.ends, 0)
-        for value, key, partition in self._sent:
+        for value, key, partition, sent_at in self._sent:
             if offsets[partition] >= stored[partition]:
-                self.running.send(value, key, partition)
+                self.running.send(value, key, partition, sent_at)
             offsets[partition] += 1
 
     def send(self, events, key=None, partition=0):
         for event in events:
             own = event.get("key", key) if isinstance(event, dict) else key
-            self._sent.append((encoded(event), own and own.encode(), partition))
+            self._sent.append((encoded(event), own and own.encode(), partition, self.clock.wall()))
             self.running.send(*self._sent[-1])
 
     def step(self, most=None, partitions=None):
@@ -53,6 +71,12 @@ class InMemory:
     def settle(self):
         self.running.settle()
         self._take()
+
+    def wait(self, seconds):
+        """Let time pass at once, and do what falls due."""
+        self.settle()
+        self.clock.wait(seconds)
+        self.settle()
 
     def _take(self):
         for topic, key, value, headers in self.running.take():

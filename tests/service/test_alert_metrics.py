@@ -18,10 +18,9 @@ NO_PRICE = {"items": ["jam"]}
     ],
 )
 def test_a_wholly_rejected_key_is_counted_until_it_is_heard_again(service, bad, miner, settings):
-    seconds = 0
-    shop = service(MINER, now=lambda: seconds, **settings)
+    shop = service(MINER, **settings)
     for _ in range(10):
-        seconds += 10
+        shop.clock.wait(10)
         assert shop.metric("rejected_keys", miner=miner) == 0
         shop.send([bad], key="north")
         shop.send([at(0) | {"store": "south"}, *[NO_PRICE | {"store": "south"}, b"{"] * 10], key="south")

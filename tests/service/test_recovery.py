@@ -14,12 +14,12 @@ from tests.service import faults
 from tests.service.events import at, baskets, essence, library, library_batches
 from tests.service.on_kafka import until
 from tidemine.errors import SettingError
+from tidemine_service.checkpoint.errors import StateError
 from tidemine_service.kafka import store
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.store import Store
 from tidemine_service.kafka.unpacking import unpack
-from tidemine_service.state.records import StateError
 
 SLIDING = {"algorithm": "hui", "batch_size": 10, "window_batches": 5, "top_k": 5}
 

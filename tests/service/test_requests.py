@@ -49,12 +49,10 @@ def test_bad_requests(service):
 
 
 @pytest.mark.parametrize("limit", ["waiting_requests", "requests_per_second"])
-def test_requests_past_a_limit_are_refused_at_once(service, monkeypatch, limit):
+def test_requests_past_a_limit_are_refused_at_once(service, limit):
     running = service({"m": MINER}, limits={limit: 5})
-    with monkeypatch.context() as patch:
-        patch.setattr("time.time", lambda: 1_700_000_000)
-        for _ in range(8):
-            running.request()
+    for _ in range(8):
+        running.request()
     running.settle()
     assert [limit in result.get("error", "") for result in running.results] == [True] * 3 + [False] * 5
 

@@ -1,7 +1,6 @@
 """Timer and batch results, and dead letters."""
 
 import threading
-import time
 
 import pytest
 
@@ -16,19 +15,17 @@ def gate(monkeypatch):
     """Holds up the searches of `hui` miners until it is set."""
     opened, mine = threading.Event(), Snapshot.mine
 
-    def held_up(snapshot, query, stop):
+    def held_up(snapshot, query, stop, **options):
         while snapshot.settings.algorithm == "hui" and not (opened.wait(0.01) or stop.is_set()):
             pass
-        return mine(snapshot, query, stop=stop)
+        return mine(snapshot, query, stop=stop, **options)
 
     monkeypatch.setattr(Snapshot, "mine", held_up)
     return opened
 
 
 def tick(running):
-    running.settle()
-    time.sleep(0.02)
-    running.settle()
+    running.wait(0.1)
 
 
 def names(patterns):
@@ -74,7 +71,7 @@ def test_a_slow_search_blocks_nothing_and_timer_runs_merge(service, gate):
     running = service({"m": TIMED | {"window_batches": 0}, "quick": TIMED | {"algorithm": "shau"}})
     for _ in range(10):
         running.send([at(0)])
-        time.sleep(0.02)
+        running.clock.wait(0.1)
         running.step()
     request_id = running.request("quick")
     while not any(result["request_id"] == request_id for result in running.results):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.service.events import baskets, essence, library, library_batches
 from tests.service.on_kafka import until
-from tidemine_service.state.records import StateError
+from tidemine_service.checkpoint.errors import StateError
 
 PER_KEY = {"algorithm": "shau", "batch_size": 10, "window_batches": 3, "top_k": 5, "per_key": True}
 ALL = {"algorithm": "hui", "batch_size": 10**6, "window_batches": 0, "top_k": 5}

@@ -6,16 +6,16 @@ import pytest
 
 from tests.service.events import baskets, essence, library, library_batches
 from tidemine.settings import ALGORITHMS
-from tidemine_service.state.records import StateError
+from tidemine_service.checkpoint.errors import StateError
 
 WINDOWS = {
     "sliding": {"batch_size": 7, "window_batches": 3},
     "damped": {"batch_size": 5, "decay": 0.25},
     "landmark": {"batch_size": 20, "window_batches": 0},
-    "by time": {"batch_seconds": 600, "window_batches": 4},
+    "by time": {"batch_seconds": 60, "window_batches": 4},
     "by key": {"batch_size": 4, "window_batches": 2, "per_key": True},
-    "by key and time": {"batch_seconds": 600, "window_batches": 2, "per_key": True},
-    "landmark by key and time": {"batch_seconds": 1200, "window_batches": 0, "per_key": True},
+    "by key and time": {"batch_seconds": 60, "window_batches": 2, "per_key": True},
+    "landmark by key and time": {"batch_seconds": 120, "window_batches": 0, "per_key": True},
 }
 SLIDING = {"algorithm": "hui", "batch_size": 10, "window_batches": 5}
 
@@ -31,7 +31,7 @@ def test_crashes_change_no_result(service, algorithm, window):
     query = {"min_value": 20, "reinduction": 9} if algorithm == "sum" else {"top_k": 5}
     miner = {"algorithm": algorithm, "every_batch": True} | WINDOWS[window] | query
     running = service({"m": miner}, checkpoint_seconds=0.01)
-    events = [event | {"key": rng.choice("abc")} for event in baskets(150, seconds_apart=70, ids=True)]
+    events = [event | {"key": rng.choice("abc")} for event in baskets(150, seconds_apart=7, ids=True)]
     for _ in range(20):  # Duplicates, and events that are late for their batch or their window.
         place = rng.randrange(30, 140)
         events.insert(place, events[place - rng.randrange(1, 30)] | rng.choice([{}, {"id": f"other{place}"}]))

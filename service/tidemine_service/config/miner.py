@@ -58,7 +58,7 @@ class MinerConfig(_Stated):
     future_seconds: Number | None = Field(
         None,
         gt=0,
-        description="How far ahead of the clock a lone event may be: an hour, or two batches if more.",
+        description="How far ahead of the watermark a lone event may be: an hour, or two batches if more.",
     )
 
     _settings: Settings = PrivateAttr()

@@ -12,8 +12,8 @@ from kafka import KafkaAdminClient
 from kafka.admin import MemberToRemove
 
 from tidemine.errors import SettingError
+from tidemine_service.checkpoint.meaning import meaning_of
 from tidemine_service.config import Config
-from tidemine_service.state.documents import meaning_of
 
 _LOOK_SECONDS = 0.5
 

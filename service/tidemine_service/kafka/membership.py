@@ -11,11 +11,11 @@ from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutError, KafkaError
 
+from tidemine_service.checkpoint.output import GLOBAL
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import is_refusal, open_consumer
 from tidemine_service.kafka.group import client_id, protocol_name, unshared
 from tidemine_service.kafka.offsets import HAS_STATE, marked_partition
-from tidemine_service.pipeline.ports import GLOBAL
 from tidemine_service.telemetry.logs import log
 
 HEARTBEAT_SECONDS = 0.3

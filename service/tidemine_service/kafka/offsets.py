@@ -6,10 +6,10 @@ from typing import Any
 from kafka import TopicPartition
 from kafka.errors import LeaderNotAvailableError
 
+from tidemine_service.checkpoint.errors import StateError
+from tidemine_service.checkpoint.output import GLOBAL
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import open_consumer
-from tidemine_service.pipeline.ports import GLOBAL
-from tidemine_service.state.records import StateError
 
 HAS_STATE = "tidemine: has state"
 """Marks one of the group's offsets for each shard that has been stored, so that a lost state topic shows."""

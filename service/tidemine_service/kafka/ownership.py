@@ -116,6 +116,6 @@ class Ownership:
             writer.close()
             raise
         context.monitor.metrics.restores.observe(seconds := time.monotonic() - started)
-        transactions = {name: share.miner.transactions for name, share in shard.miners.items()}
+        transactions = {name: miner.stream.transactions for name, miner in shard.miners.items()}
         log.info("restored", shard=shard_name(number), transactions=transactions, seconds=round(seconds, 3))
         return shard, writer

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from kafka import KafkaAdminClient, errors
 
 from tidemine.errors import SettingError
+from tidemine_service.checkpoint.meaning import changed_meaning
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import BrokerError
 from tidemine_service.kafka.internals import try_joining
 from tidemine_service.kafka.topics import Topic, check_replicas, describe_topics
-from tidemine_service.state.documents import changed_meaning
 
 _RETRY_SECONDS = 0.2
 

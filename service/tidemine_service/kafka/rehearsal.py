@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from tidemine_service.checkpoint.documents import SHARD, Manifest, ShardState, manifest_name
+from tidemine_service.checkpoint.output import GLOBAL, Output
+from tidemine_service.checkpoint.records import assemble
 from tidemine_service.config import Config
 from tidemine_service.kafka.offsets import Offsets, state_partition, truncated
 from tidemine_service.kafka.restoring import restore_shard
 from tidemine_service.kafka.store import read_state
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.ports import GLOBAL, Output
-from tidemine_service.state.documents import SHARD, Manifest, ShardState, manifest_name
-from tidemine_service.state.records import assemble
 from tidemine_service.telemetry.monitor import Monitor
 
 
@@ -59,7 +59,7 @@ def rehearse(config: Config, partitions: Mapping[str, int]) -> Rehearsal:
     rehearsal, count = Rehearsal(), partitions.get(config.input, 0)
     context = Context(config, Monitor(config.name, {n: m.settings for n, m in config.miners.items()}), count)
     positions: dict[int, int] = {}
-    with closing(context.searches), closing(Offsets(config, partitions)) as offsets:
+    with closing(context.runner), closing(Offsets(config, partitions)) as offsets:
         for number in (GLOBAL, *range(partitions.get(config.key_state_topic, count))):
             place = state_partition(config, number)
             records = (
@@ -73,11 +73,11 @@ def rehearse(config: Config, partitions: Mapping[str, int]) -> Rehearsal:
                 continue
             with closing(restore_shard(context, number, dict(records), _NoSink(), offsets)) as shard:
                 rehearsal.stored.update(_stored(assemble(records)))
-                rehearsal.kept.update({name: part.miner.transactions for name, part in shard.miners.items()})
+                rehearsal.kept.update({name: part.stream.transactions for name, part in shard.miners.items()})
                 rehearsal.nbytes = max(rehearsal.nbytes, sum(part.nbytes for part in shard.miners.values()))
                 for part in shard.miners.values():
-                    for partition, feed in part.feeds.items():
-                        positions[partition] = min(feed.position, positions.get(partition, feed.position))
+                    for partition, cursor in part.cursors.items():
+                        positions[partition] = min(cursor.position, positions.get(partition, cursor.position))
         beginnings, ends = offsets.beginnings(config.input, positions), offsets.ends(config.input, positions)
     for partition, position in positions.items():
         if position > ends[partition]:

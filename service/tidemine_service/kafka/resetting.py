@@ -6,6 +6,20 @@ from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
 
 from tidemine.errors import SettingError
+from tidemine_service.checkpoint.documents import (
+    REQUESTS,
+    SHARD,
+    CursorState,
+    Document,
+    Manifest,
+    RequestsState,
+    ShardState,
+    manifest_name,
+)
+from tidemine_service.checkpoint.errors import StateError
+from tidemine_service.checkpoint.meaning import meaning_of
+from tidemine_service.checkpoint.output import GLOBAL, Output
+from tidemine_service.checkpoint.records import Chunker, Edits, assemble, is_ours, name_of
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import open_admin
 from tidemine_service.kafka.group import Group
@@ -13,19 +27,6 @@ from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.store import Store
 from tidemine_service.kafka.topics import Topic, ensure_service_topics, find_topics
 from tidemine_service.messages.requests import no_such_miner
-from tidemine_service.pipeline.ports import GLOBAL, Output
-from tidemine_service.state.documents import (
-    REQUESTS,
-    SHARD,
-    Document,
-    FeedState,
-    Manifest,
-    RequestsState,
-    ShardState,
-    manifest_name,
-    meaning_of,
-)
-from tidemine_service.state.records import Chunker, Edits, StateError, assemble, is_ours, name_of
 
 D = TypeVar("D", bound=Document)
 
@@ -73,7 +74,7 @@ class Reset:
             for miner, (transactions, nbytes, positions) in found.items():
                 own = _records_of(miner, records)
                 if manifest := _readable(Manifest, own, manifest_name(miner)):
-                    positions = positions | {p: feed.position for p, feed in manifest.feeds.items()}
+                    positions = positions | {p: cursor.position for p, cursor in manifest.cursors.items()}
                     transactions = (
                         None if transactions is None else transactions + manifest.windows.transactions
                     )
@@ -139,7 +140,7 @@ class Reset:
         requests = _readable(RequestsState, records, REQUESTS) or no_requests
         edits: Edits = {SHARD: state.encode(), REQUESTS: requests.encode()}
         for miner in fresh:
-            feeds = {p: FeedState(position=starts[miner][p]) for p in partitions}
-            manifest = Manifest(meaning=meaning_of(config, miner, len(self._partitions)), feeds=feeds)
+            cursors = {p: CursorState(position=starts[miner][p]) for p in partitions}
+            manifest = Manifest(meaning=meaning_of(config, miner, len(self._partitions)), cursors=cursors)
             edits[manifest_name(miner)] = manifest.encode()
         return edits

@@ -1,10 +1,11 @@
 """Makes a shard from the records of its state partition."""
 
+from tidemine_service.checkpoint.errors import StateError, damaged
+from tidemine_service.checkpoint.output import GLOBAL, Sink
+from tidemine_service.checkpoint.records import assemble
 from tidemine_service.kafka.offsets import Offsets, state_partition
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.ports import GLOBAL, Sink
 from tidemine_service.pipeline.shard import Shard, Starts
-from tidemine_service.state.records import StateError, assemble, damaged
 
 
 def restore_shard(

@@ -7,6 +7,8 @@ import time
 from concurrent.futures import wait
 from contextlib import ExitStack, closing
 
+from kafka.partitioner import murmur2
+
 from tidemine.warm_up import warm_up
 from tidemine_service.config import Config
 from tidemine_service.kafka.background import close_unused, in_background
@@ -99,7 +101,7 @@ class Runtime:
     def _open_clients(self, resources: ExitStack, partitions: dict[str, int]) -> None:
         config = self._config
         self._offsets = resources.enter_context(closing(Offsets(config)))
-        context = Context(config, self._monitor, partitions[config.input])
+        context = Context(config, self._monitor, partitions[config.input], key_hash=murmur2)
         self._pipeline = resources.enter_context(closing(Pipeline(context)))
         reader = Reader(self._pipeline, self._offsets, partitions[config.requests_topic])
         self._reader = resources.enter_context(closing(reader))
@@ -146,8 +148,7 @@ class Runtime:
         if (count := self._offsets.partition_count(config.input)) > len(ends):
             check_partitions(config, len(ends), count)
             log.info("input_grew", partitions=count)
-            pipeline.context.input_partitions = count
-            pipeline.follow_input()
+            pipeline.follow_input(count)
             self._reader.reposition()
         else:
             pipeline.see_ends(ends, asked_at)

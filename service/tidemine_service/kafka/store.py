@@ -9,12 +9,12 @@ from contextlib import closing
 from kafka import KafkaProducer, TopicPartition
 from kafka.errors import KafkaTimeoutError
 
+from tidemine_service.checkpoint.output import GLOBAL, Output
+from tidemine_service.checkpoint.records import Chunker
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import BrokerError, open_consumer, open_producer
 from tidemine_service.kafka.internals import discard_producer, init_transactions
 from tidemine_service.kafka.offsets import state_partition
-from tidemine_service.pipeline.ports import GLOBAL, Output
-from tidemine_service.state.records import Chunker
 
 TRANSACTION_SECONDS = 60
 _STALLED_SECONDS = 30

@@ -6,11 +6,11 @@ from contextlib import closing
 from kafka import KafkaAdminClient
 
 from tidemine.errors import SettingError
+from tidemine_service.checkpoint.errors import StateError
 from tidemine_service.config import Config
 from tidemine_service.kafka.background import in_background
 from tidemine_service.kafka.connection import BrokerError, explained, open_admin
 from tidemine_service.kafka.topics import Topic, describe_topics, ensure_topics
-from tidemine_service.state.records import StateError
 from tidemine_service.telemetry.logs import log
 
 _USUAL_SECONDS = 30

@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 
+from tidemine_service.checkpoint.output import Output
 from tidemine_service.kafka.store import TRANSACTION_SECONDS, Store
-from tidemine_service.pipeline.ports import Output
 from tidemine_service.telemetry.monitor import Monitor
 
 _BEHIND_SECONDS = 3

@@ -1,21 +1,23 @@
-"""The shards that an instance holds: hands them records, moves their clocks and answers their requests."""
+"""The service's one loop: hands records to the shards, moves watermarks, starts queries and commits."""
 
-import time
+import math
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 
+from tidemine_service.checkpoint.output import GLOBAL
+from tidemine_service.ingest.cursor import Cursor
 from tidemine_service.ingest.events import Events
 from tidemine_service.ingest.gathering import Gatherer, share_gatherers
 from tidemine_service.ingest.poll import Poll
 from tidemine_service.ingest.records import Record, Records
-from tidemine_service.pipeline.answering import answer_requests
-from tidemine_service.pipeline.clock import QUIET_SECONDS, Clock
+from tidemine_service.ingest.watermark import QUIET_SECONDS
+from tidemine_service.pipeline.answering import Answering
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.feed import Feed
-from tidemine_service.pipeline.ports import GLOBAL
+from tidemine_service.pipeline.miner_group import MinerGroup
 from tidemine_service.pipeline.reporter import Reporter
 from tidemine_service.pipeline.shard import Shard
 from tidemine_service.pipeline.shard_miner import ShardMiner
-from tidemine_service.state.documents import FeedState
+from tidemine_service.pipeline.view import View
 from tidemine_service.telemetry.logs import log
 
 _FRESH_SECONDS = 2
@@ -23,111 +25,106 @@ _RESEND_SECONDS = 30
 
 
 class Pipeline:
-    """For one thread, which reads from `starts()`, passes on records and end offsets, and calls `step`."""
+    """For one thread, which reads from `starts()`, passes on records and end offsets, and calls `step`.
+
+    Other threads use `view`.
+    """
 
     def __init__(self, context: Context) -> None:
-        self.context = context
+        self.context, self._clock = context, context.clock
         self.shards: dict[int, Shard] = {}
-        self.ends: Mapping[int, int] = {}
         self.memory_limit = int(context.config.limits.window_megabytes * 1e6)
         self.nbytes = 0
-        self._clocks = {
-            name: Clock() for name, settings in context.settings.items() if settings.batch_seconds
-        }
-        self._reporter = Reporter()
-        self._runs_on_from = self._ends_asked_at = 0.0
+        self._groups = {name: MinerGroup(name, context) for name in context.settings}
+        self._lock = threading.RLock()
+        self.view = View(context, self._groups, self._lock)
+        self._reporter = Reporter(context)
+        self._ends: Mapping[int, int] = {}
+        self._runs_on_from = self._ends_asked_at = -math.inf
         context.monitor.metrics.memory_limit.set(self.memory_limit)
 
     def add(self, shard: Shard) -> None:
         self.shards[shard.number] = shard
-        self.follow_input()
+        self.follow_input(self.context.input_partitions)
 
     def drop(self, number: int) -> None:
         self.shards.pop(number).close()
-        self._regrouped()
+        self._regroup()
 
-    def follow_input(self) -> None:
+    def follow_input(self, partitions: int) -> None:
         """Have the global miners read any partitions that the input has gained."""
-        for share in self.shards[GLOBAL].miners.values() if GLOBAL in self.shards else ():
-            for partition in range(len(share.feeds), self.context.input_partitions):
-                share.follow(partition, FeedState(position=0))
-        self._regrouped()
+        self.context.grow_input(partitions)
+        for miner in self.shards[GLOBAL].miners.values() if GLOBAL in self.shards else ():
+            miner.follow(partitions)
+        self._regroup()
 
-    def _regrouped(self) -> None:
-        share_gatherers(feed for _, feed in self._feeds())
-        for name in self.context.settings:
-            shares = self.shares(name)
-            for share in shares:
-                share.leads_clock = len(shares) == len(share.feeds) == 1
+    def _regroup(self) -> None:
+        with self._lock:
+            for group in self._groups.values():
+                group.regroup(self.shards.values())
+        share_gatherers(cursor for _, cursor in self._cursors())
         self._measure()
-        self._reporter.report(self, at_once=True)
+        self._report(at_once=True)
 
-    def shares(self, miner: str) -> list[ShardMiner]:
-        return [shard.miners[miner] for shard in self.shards.values() if miner in shard.miners]
-
-    def _feeds(self) -> Iterator[tuple[ShardMiner, Feed]]:
+    def _miners(self) -> Iterator[ShardMiner]:
         for shard in self.shards.values():
-            for share in shard.miners.values():
-                for feed in share.feeds.values():
-                    yield share, feed
+            yield from shard.miners.values()
+
+    def _cursors(self) -> Iterator[tuple[ShardMiner, Cursor]]:
+        return ((miner, cursor) for miner in self._miners() for cursor in miner.cursors.values())
 
     def starts(self) -> dict[int, int]:
         """For each input partition that is needed, the first offset that some miner lacks."""
         starts: dict[int, int] = {}
-        for _, feed in self._feeds():
-            starts[feed.partition] = min(feed.position, starts.get(feed.partition, feed.position))
+        for _, cursor in self._cursors():
+            starts[cursor.partition] = min(cursor.position, starts.get(cursor.partition, cursor.position))
         return starts
 
     def request_start(self, partition: int) -> int:
-        return min(shard.desk.positions.get(partition, 0) for shard in self.shards.values())
+        return min(shard.requests.positions.get(partition, 0) for shard in self.shards.values())
 
     def consume(self, partition: int, records: Records, position: int) -> None:
         """`position` is the next offset to read, which transaction markers can put past the last record."""
-        poll = Poll(records, self.context.decoder, time.time())
-        for number in (GLOBAL, partition):
-            if number in self.shards:
-                self.shards[number].consume(partition, poll, position)
+        poll = Poll(records, self.context.decoder, self._clock.wall())
+        if len(records):
+            poll.messages  # noqa: B018 (decoding takes longest, and needs no lock)
+        with self._lock:
+            for group in self._groups.values():
+                group.correct_watermark()
+            for number in (GLOBAL, partition):
+                if number in self.shards:
+                    self.shards[number].consume(partition, poll, position)
         self.context.monitor.consumed(len(records))
 
     def read_requests(self, partition: int, records: Sequence[Record], position: int) -> None:
         for shard in self.shards.values():
-            shard.desk.read(partition, records, position)
+            shard.requests.read(partition, records, position)
 
     def move_requests(self, partition: int, earliest: int, end: int) -> None:
-        """Go on from the earliest request, in the shards whose place is no longer in the topic."""
         for shard in self.shards.values():
-            if not earliest <= shard.desk.positions.get(partition, 0) <= end:
-                shard.desk.positions[partition] = earliest
+            shard.requests.keep_within(partition, earliest, end)
 
     def expire(self, partition: int, earliest: int) -> None:
         """Go on from the earliest offset that the input still has, and say what was lost."""
         missed = earliest - self.starts()[partition]
-        for share, feed in self._feeds():
-            if feed.partition == partition and feed.position < earliest:
-                share.missed.total += earliest - feed.position
-                feed.position, share.is_changed = earliest, True
+        for miner in self._miners():
+            miner.expire(partition, earliest)
         self.context.monitor.metrics.expired.inc(missed)
         log.error("input_expired", topic=self.context.config.input, partition=partition, missed_events=missed)
 
     @property
     def needs_ends(self) -> bool:
-        return any(waiting.ends is None for shard in self.shards.values() for waiting in shard.desk.waiting)
+        return any(shard.requests.needs_ends for shard in self.shards.values())
 
     def see_ends(self, ends: Mapping[int, int], asked_at: float) -> None:
         """The input's end offsets, open transactions included, looked up after the last request was read."""
-        self.ends, self._ends_asked_at = ends, asked_at
+        self._ends, self._ends_asked_at = ends, asked_at
         for shard in self.shards.values():
-            for waiting in shard.desk.waiting:
-                waiting.ends = ends if waiting.ends is None else waiting.ends
+            shard.requests.see_ends(ends)
 
     def lose_broker(self) -> None:
         """The input is not known to be quiet until producers have had time to resend."""
-        self._runs_on_from = time.monotonic() + _RESEND_SECONDS
-
-    @property
-    def _fresh_ends(self) -> Mapping[int, int]:
-        """An instance that was frozen must not take the input for drained all that time."""
-        return self.ends if time.monotonic() - self._ends_asked_at < _FRESH_SECONDS else {}
+        self._runs_on_from = self._clock.monotonic() + _RESEND_SECONDS
 
     @property
     def is_full(self) -> bool:
@@ -137,72 +134,66 @@ class Pipeline:
         """The input partitions to read now."""
         if self.is_full or any(shard.is_congested for shard in self.shards.values()):
             return set()
-        wanted = {feed.partition for _, feed in self._feeds()}
-        if self.nbytes * 2 > self.memory_limit:
-            # Events ahead of the clock wait in memory, so read only the partitions that hold the clock back.
-            return self._slowest() or wanted
-        return wanted
-
-    def _slowest(self) -> set[int]:
-        slowest = set()
-        for name in self._clocks:
-            feeds = [feed for share in self.shares(name) for feed in share.feeds.values()]
-            if behind := [feed for feed in feeds if feed.position < self.ends.get(feed.partition, 0)]:
-                slowest.add(min(behind, key=lambda feed: feed.latest).partition)
-        return slowest
+        wanted = {cursor.partition for _, cursor in self._cursors()}
+        if self.nbytes * 2 <= self.memory_limit:
+            return wanted
+        # Events ahead of a watermark wait in memory, so read only the partitions that hold it back.
+        return {p for group in self._groups.values() for p in group.slowest(self._ends)} or wanted
 
     @property
     def is_searching(self) -> bool:
-        return any(
-            shard.desk.searching or any(share.schedule.is_busy for share in shard.miners.values())
-            for shard in self.shards.values()
+        return any(shard.requests.searching for shard in self.shards.values()) or any(
+            miner.schedule.is_busy for miner in self._miners()
         )
-
-    def move_clock(self, miner: str, at_once: bool = False) -> None:
-        if miner in self._clocks:
-            may_run_on = time.monotonic() >= self._runs_on_from
-            self._clocks[miner].move(
-                self.shares(miner), self._fresh_ends, at_once=at_once, may_run_on=may_run_on
-            )
 
     def step(self) -> None:
         """Do what has fallen due, and commit what is ready. Never waits."""
-        if self.context.config.gather:
-            self._close_gathered()
-        for name in self._clocks:
-            self.move_clock(name)
-        self._measure()
-        answer_requests(self)
-        for shard in self.shards.values():
-            if not shard.sink.is_behind:
-                for share in shard.miners.values():
-                    share.note_changes()
-                    share.schedule.run_timer(share.miner)
-                shard.commit()
-        self._reporter.report(self)
+        now = self._clock.monotonic()
+        # An instance that was frozen must not take the input for drained all that time.
+        ends = self._ends if now - self._ends_asked_at < _FRESH_SECONDS else {}
+        may_run_on = now >= self._runs_on_from
+        with self._lock:
+            if self.context.config.gather:
+                self._close_gathered(ends, now)
+            for group in self._groups.values():
+                group.move_watermark(ends, at_once=False, may_run_on=may_run_on)
+            self._measure()
+            Answering(self.shards, self._groups, ends, may_run_on, self.is_full).start_answers()
+            for shard in self.shards.values():
+                if not shard.sink.is_behind:
+                    for miner in shard.miners.values():
+                        miner.run_timer()
+                    shard.commit()
+        if self._reporter.is_due:
+            self._report()
 
-    def _close_gathered(self) -> None:
-        share_gatherers(feed for _, feed in self._feeds())
+    def _close_gathered(self, ends: Mapping[int, int], now: float) -> None:
+        share_gatherers(cursor for _, cursor in self._cursors())
         closed: dict[Gatherer | None, Events | None] = {}
-        for share, feed in self._feeds():
-            is_drained = feed.position >= self._fresh_ends.get(feed.partition, feed.position + 1)
-            is_quiet = time.monotonic() >= max(feed.heard_at + QUIET_SECONDS, self._runs_on_from)
-            if feed.gatherer not in closed:
-                closed[feed.gatherer] = feed.idle() if is_drained and is_quiet else None
-            if events := closed[feed.gatherer]:
-                share.admit(feed, events)
+        for miner, cursor in self._cursors():
+            if cursor.gatherer not in closed:
+                is_quiet = now >= max(cursor.heard_at + QUIET_SECONDS, self._runs_on_from)
+                closed[cursor.gatherer] = cursor.idle() if is_quiet and not cursor.has_backlog(ends) else None
+            if events := closed[cursor.gatherer]:
+                miner.admit(cursor, events)
 
     def _measure(self) -> None:
-        self.nbytes = sum(share.nbytes for shard in self.shards.values() for share in shard.miners.values())
+        self.nbytes = sum(miner.nbytes for miner in self._miners())
+
+    def _report(self, at_once: bool = False) -> None:
+        requests = sum(len(shard.requests.waiting) for shard in self.shards.values())
+        lag = sum(max(0, self._ends.get(p, 0) - start) for p, start in self.starts().items())
+        self._reporter.report(self._groups.values(), requests, lag, at_once)
 
     def flush(self) -> bool:
         """Commit all that is ready, and start nothing new. Returns whether nothing is left."""
-        for shard in self.shards.values():
-            shard.commit(at_once=True)
-        self._reporter.report(self, at_once=True)
+        with self._lock:
+            for shard in self.shards.values():
+                shard.commit(at_once=True)
+        self._report(at_once=True)
         return all(shard.is_idle for shard in self.shards.values())
 
     def close(self) -> None:
         for number in list(self.shards):
             self.drop(number)
-        self.context.searches.close()
+        self.context.runner.close()

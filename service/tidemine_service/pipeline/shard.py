@@ -5,27 +5,26 @@ shard of its own for the per-key miners.
 """
 
 import threading
-import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tidemine_service.ingest.poll import Poll
-from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.desk import Desk
-from tidemine_service.pipeline.ports import GLOBAL, Output, Sink
-from tidemine_service.pipeline.shard_miner import ShardMiner
-from tidemine_service.state.documents import (
+from tidemine_service.checkpoint.commit import Committer
+from tidemine_service.checkpoint.documents import (
     REQUESTS,
     SHARD,
-    FeedState,
+    CursorState,
     Manifest,
     RequestsState,
     ShardState,
-    changed_meaning,
-    check_meaning,
     manifest_name,
-    meaning_of,
 )
+from tidemine_service.checkpoint.meaning import changed_meaning, check_meaning, meaning_of
+from tidemine_service.checkpoint.output import GLOBAL, Output, Positions, Sink
+from tidemine_service.ingest.poll import Poll
+from tidemine_service.pipeline.context import Context
+from tidemine_service.pipeline.shard_miner import ShardMiner
+from tidemine_service.queries.request_queue import RequestQueue
+from tidemine_service.queries.routing import Router
 
 _MOST_LETTERS = 10_000
 
@@ -48,10 +47,11 @@ class Shard:
         self._stop = threading.Event()
         self._state = ShardState.read(documents, SHARD) if documents else ShardState()
         requests = RequestsState.read(documents, REQUESTS) if documents else RequestsState()
-        self.desk = Desk(number, context, self._stop, requests)
+        router = Router(context.input_partitions, context.key_hash)
+        self.requests = RequestQueue(
+            number, router, context.responder, context.dead_letters, self._stop, requests
+        )
         self._letters = Output()
-        self._committed_at = 0.0
-        self._stored_positions: dict[str, dict[tuple[str, int], int]] = {}
 
         names = config.global_miners if number == GLOBAL else config.per_key_miners
         # Where both kinds of shard read a message, one reports it if it is unusable, the other the lag.
@@ -67,6 +67,9 @@ class Shard:
         self._state.miners = sorted({*self._state.miners, *names})
         if number == GLOBAL:
             self._check_kinds()
+        self._committer = Committer(
+            self.miners, self.requests, sink, context.clock, config.checkpoint_seconds
+        )
         # Before any search can hold a manifest back, so that each miner that the shard lists has one.
         self.commit(at_once=True)
 
@@ -76,7 +79,9 @@ class Shard:
         if name in self._state.miners:
             manifest = Manifest.read(documents, manifest_name(name))
             check_meaning(name, manifest.meaning, meaning)
-        manifest.feeds = {p: manifest.feeds.get(p) or FeedState(position=start) for p, start in first.items()}
+        manifest.cursors = {
+            p: manifest.cursors.get(p) or CursorState(position=start) for p, start in first.items()
+        }
         return ShardMiner(name, self._context, self._stop, manifest, documents)
 
     def _check_kinds(self) -> None:
@@ -93,7 +98,7 @@ class Shard:
             for rejection in miner.consume(partition, poll, position):
                 if self._reports_unusable and rejection.record.offset >= read_up_to.get(partition, 0):
                     self._letters.messages.append(
-                        context.dead_letter(rejection, context.config.input, partition)
+                        context.dead_letters.letter(rejection, context.config.input, partition)
                     )
             read_up_to[partition] = max(read_up_to.get(partition, 0), position)
 
@@ -103,37 +108,27 @@ class Shard:
 
     @property
     def is_idle(self) -> bool:
-        return not (self.desk.is_changed or self.desk.searching) and all(
-            m.is_idle for m in self.miners.values()
-        )
+        return self._committer.is_idle and not self.requests.searching
 
     def commit(self, at_once: bool = False) -> None:
-        """Hand the sink all that is ready, with the state that says so."""
-        output = self.desk.collect()
-        # Whoever has an answer may take it that the events behind it are safe.
-        at_once |= bool(output) or len(self._letters.messages) > _MOST_LETTERS
-        for name, miner in self.miners.items():
-            if collected := miner.collect(at_once):
-                self._stored_positions[name] = collected.positions
-                output.add(collected)
-        is_time = at_once or time.monotonic() - self._committed_at >= self._context.config.checkpoint_seconds
-        if not output and not (is_time and (self.desk.is_changed or self._letters)):
-            return
-        output.add(self._letters)
-        self.desk.checkpoint(output)
-        output.documents[SHARD] = self._state.encode()
-        output.positions = self._positions()
-        self._letters, self._committed_at = Output(), time.monotonic()
-        self.sink.commit(output)
+        self._committer.commit(self, self._for_lag, at_once or len(self._letters.messages) > _MOST_LETTERS)
 
-    def _positions(self) -> dict[tuple[str, int], int]:
-        positions: dict[tuple[str, int], int] = {}
+    @property
+    def is_changed(self) -> bool:
+        return bool(self._letters)
+
+    def checkpoint(self) -> Output:
+        """The dead letters of unusable messages, with the document that says how far they go."""
+        output, self._letters = self._letters, Output()
+        output.documents[SHARD] = self._state.encode()
+        return output
+
+    def _for_lag(self, stored: Positions) -> Positions:
+        """The offsets that this shard commits to the consumer group, given those of its miners."""
+        positions = dict(stored) if self._reports_lag else {}
         if self.number == GLOBAL:
             topic = self._context.config.requests_topic
-            positions = {(topic, p): position for p, position in ({0: 0} | self.desk.positions).items()}
-        for stored in self._stored_positions.values() if self._reports_lag else ():
-            for place, position in stored.items():
-                positions[place] = min(position, positions.get(place, position))
+            positions |= {(topic, p): position for p, position in ({0: 0} | self.requests.positions).items()}
         return positions
 
     def close(self) -> None:

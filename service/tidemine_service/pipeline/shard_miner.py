@@ -1,13 +1,9 @@
-"""One miner on one shard: its windows, its place in the input, and what it has yet to commit.
+"""One miner on one shard: its windows, its cursors in the input, and the dead letters not yet committed."""
 
-Each miner is checkpointed by itself. Its offsets wait for the batch results that they made due, and a
-result waits for the checkpoint of the events that it covers, so after a crash each comes exactly once.
-"""
-
+import math
 import threading
-import time
 from collections.abc import Mapping
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,26 +11,20 @@ from tidemine.errors import Refusal
 from tidemine.events import MAX_TEXT
 from tidemine.model.transactions import Transactions
 from tidemine.stream import Stream
+from tidemine_service.checkpoint.documents import CursorState, Manifest, manifest_name
+from tidemine_service.checkpoint.output import Output
+from tidemine_service.checkpoint.window_log import WindowLog
+from tidemine_service.ingest.cursor import Cursor, Screened, Source
 from tidemine_service.ingest.events import Events, Rejection
+from tidemine_service.ingest.outliers import IfAlone
 from tidemine_service.ingest.poll import Poll
+from tidemine_service.ingest.watermark import Quiet
 from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.feed import Feed
-from tidemine_service.pipeline.jumps import LastWord
-from tidemine_service.pipeline.missed import Missed
-from tidemine_service.pipeline.ports import Output
-from tidemine_service.pipeline.schedule import Schedule
-from tidemine_service.state.documents import FeedState, Manifest, Quiet, manifest_name
-from tidemine_service.state.window_log import WindowLog
+from tidemine_service.queries.missed import Missed
+from tidemine_service.queries.schedule import Schedule
 
 _MOST_DUE = 64
 _MOST_LETTER_BYTES = 32_000_000
-_SOONEST_SECONDS = 0.05
-
-
-class _Checkpoint(NamedTuple):
-    output: Output
-    jobs: int
-    """How many of the schedule's jobs were launched before it."""
 
 
 class ShardMiner:
@@ -46,145 +36,177 @@ class ShardMiner:
         manifest: Manifest,
         documents: Mapping[str, bytes],
     ) -> None:
-        self.name, self.config, self._context = name, context.config.miners[name], context
-        self.miner = Stream(self.config.settings)
+        config, clock = context.config.miners[name], context.clock
+        self.name, self._settings, self._context = name, config.settings, context
+        self.stream = Stream(config.settings)
         self.missed, self._stored_missed = Missed(manifest.missed), manifest.missed
-        self.schedule = Schedule(name, context, stop, self.missed)
-        self.quiet, self._meaning = manifest.quiet, manifest.meaning
-        self.leads_clock = False
-        """Whether this is all that the miner reads, so that each event can move the clock in turn."""
-        self.is_changed = True
-        self.feeds: dict[int, Feed] = {}
-        self._on_batch = self.schedule.batch_filled if self.config.every_batch else None
-        self._log = WindowLog(name, self.miner)
+        self.schedule = Schedule(name, context.responder, clock, stop, self.missed)
+        self.quiet = manifest.quiet and Quiet.restored(manifest.quiet, clock)
+        self._meaning, self._is_changed = manifest.meaning, True
+        self._on_batch = self.schedule.batch_filled if config.every_batch else None
+        self._log = WindowLog(name, self.stream)
         self._unstored_keys: set[str | None] = set()
         self._letters, self._letter_bytes = Output(), 0
-        self._checkpoint: _Checkpoint | None = None
-        self._checkpointed_at = -np.inf
+        self._reads_alone = False
 
-        for partition, state in manifest.feeds.items():
-            self.follow(partition, state).restore(documents)
+        keyless, batch_seconds = context.input_partitions == 1, config.settings.batch_seconds
+        self._source = Source(name, context.decoder, clock, keyless, batch_seconds, config.future_margin)
+        self.cursors = {p: Cursor(self._source, p, state, documents) for p, state in manifest.cursors.items()}
         self._log.restore(manifest.windows, documents)
-        if manifest.clock is not None:
-            self.miner.advance(manifest.clock)
-        self.schedule.restore(documents, self.miner.windows)
+        if manifest.watermark is not None:
+            self.stream.advance(manifest.watermark)
+        self.schedule.restore(documents, self.stream.windows)
 
-    def follow(self, partition: int, state: FeedState) -> Feed:
-        self.feeds[partition] = Feed(self.name, partition, state, self._context)
-        return self.feeds[partition]
+    def follow(self, partitions: int) -> None:
+        """Read the partitions that the input has gained, from their start."""
+        for partition in range(len(self.cursors), partitions):
+            self.cursors[partition] = Cursor(self._source, partition, CursorState(position=0), {})
+
+    def share_watermark(self, shards: int) -> None:
+        """Only with one partition in all can each event move the watermark in turn, as in a file."""
+        self._reads_alone = shards == len(self.cursors) == 1
 
     @property
     def nbytes(self) -> int:
-        gathered = sum(feed.gatherer.nbytes for feed in self.feeds.values() if feed.gatherer)
-        return self.miner.nbytes + self.schedule.nbytes + gathered
+        gathered = sum(cursor.gatherer.nbytes for cursor in self.cursors.values() if cursor.gatherer)
+        return self.stream.nbytes + self.schedule.nbytes + gathered
 
     @property
     def is_congested(self) -> bool:
-        return len(self.schedule.jobs) > _MOST_DUE or self._letter_bytes > _MOST_LETTER_BYTES
+        return len(self.schedule) > _MOST_DUE or self._letter_bytes > _MOST_LETTER_BYTES
 
     @property
-    def is_idle(self) -> bool:
-        return not (self.is_changed or self._checkpoint or self.schedule.jobs)
+    def watermark(self) -> float:
+        return -math.inf if self.stream.clock is None else self.stream.clock
+
+    def expire(self, partition: int, earliest: int) -> None:
+        if partition in self.cursors:
+            self.missed.add(self.cursors[partition].skip_to(earliest))
 
     def consume(self, partition: int, poll: Poll, position: int) -> list[Rejection]:
         """Take a partition's records up to a position. Returns those that no miner could use."""
-        feed, unusable = self.feeds[partition], list[Rejection]()
-        if position <= feed.position:
-            return unusable
-        poll, feed.position, self.is_changed = poll.since(feed.position), position, True
-        if poll.records:
-            events = feed.read(poll)
-            unusable = events.unusable
-            self._context.monitor.metrics.duplicates.labels(self.name).inc(events.duplicate_lines)
-            self.admit(feed, events)
-        return unusable
+        cursor = self.cursors[partition]
+        if position <= cursor.position:
+            return []
+        self._is_changed = True
+        if (events := cursor.read(poll, position)) is None:
+            return []
+        self._context.monitor.metrics.duplicates.labels(self.name).inc(events.duplicate_lines)
+        self.admit(cursor, events)
+        return events.unusable
 
-    @property
-    def clock(self) -> float:
-        return -np.inf if self.miner.clock is None else self.miner.clock
-
-    def admit(self, feed: Feed, events: Events, last_word: LastWord | None = None) -> None:
-        """Offer events to the windows, after those that the feed holds in doubt."""
-        held, feed.held = feed.held, None
-        refused = list(held.unusable) if held else []
-        events = held + events if held else events
+    def admit(self, cursor: Cursor, events: Events | None, if_alone: IfAlone | None = None) -> None:
+        """Offer events to the windows, after those that the cursor holds."""
+        rejected: list[Rejection] = []
+        if held := cursor.take_held():
+            rejected, events = list(held.unusable), held + events if events else held
+        assert events is not None
         transactions = events.transactions
-        if self.config.settings.per_key:
-            transactions, refusals = self._with_fit_keys(transactions)
-            refused += events.rejections(events.transactions, refusals)
-        if self.config.settings.batch_seconds:
-            transactions, wild = feed.screen(
-                events, transactions, self.clock, self.config.future_margin, last_word
-            )
-            refused += wild
+        if self._settings.per_key:
+            transactions, refusals = _with_fit_keys(transactions, self._context.input_partitions)
+            rejected += events.rejections(events.transactions, refusals)
+        if self._settings.batch_seconds:
+            screened = cursor.screen(events, transactions, self.watermark, if_alone)
+            transactions, refusals = screened.transactions, self._offer_timed(screened)
+            rejected += screened.outliers
+            self.quiet = Quiet(self.watermark, self._context.clock.monotonic())
+        else:
+            refusals = self._offer(transactions)
         if len(transactions):
-            admission = self.miner.offer(transactions, self._on_batch, moves_clock=self.leads_clock)
-            self._context.monitor.metrics.duplicates.labels(self.name).inc(admission.duplicates)
-            positions = [refusal.position for refusal in admission.refusals]
+            positions = [refusal.position for refusal in refusals]
             self._context.monitor.admitted(self.name, transactions.keys, positions)
-            refused += events.rejections(transactions, admission.refusals)
-        for rejection in refused:
-            letter = self._context.dead_letter(
-                rejection, self._context.config.input, feed.partition, self.name
+        self._reject(rejected + events.rejections(transactions, refusals), cursor.partition)
+        self._is_changed |= bool(rejected or len(transactions))
+
+    def _offer(self, transactions: Transactions) -> list[Refusal]:
+        if not len(transactions):
+            return []
+        admission = self.stream.offer(transactions, self._on_batch, moves_clock=False)
+        self._context.monitor.metrics.duplicates.labels(self.name).inc(admission.duplicates)
+        return admission.refusals
+
+    def _offer_timed(self, screened: Screened) -> list[Refusal]:
+        transactions, times, agreed, _ = screened
+        if not self._reads_alone or not len(transactions):
+            return self._offer(transactions)
+        # Whether an event is late must not depend on where a poll ended, so the watermark moves before it.
+        behind = np.flatnonzero(times < agreed)
+        batches = agreed[behind] // (self._settings.batch_seconds or 1)
+        starts = behind[np.unique(batches, return_index=True)[1]]
+        refusals: list[Refusal] = []
+        for start, stop in pairwise([0, *starts.tolist(), len(times)]):
+            part = transactions if stop - start == len(times) else transactions[start:stop]
+            refusals += [refusal._replace(position=refusal.position + start) for refusal in self._offer(part)]
+            self.advance(float(agreed[min(stop, len(times) - 1)]))
+        return refusals
+
+    def _reject(self, rejected: list[Rejection], partition: int) -> None:
+        for rejection in rejected:
+            letter = self._context.dead_letters.letter(
+                rejection, self._context.config.input, partition, self.name
             )
             self._letters.messages.append(letter)
             self._letter_bytes += 1000 + len(rejection.record.value or b"")
-        self.is_changed |= bool(refused or len(transactions))
-        if (clock := max(self.clock, *(each.latest for each in self.feeds.values()))) > -np.inf:
-            self.quiet = Quiet(clock=clock, since=time.time())
 
-    def _with_fit_keys(self, transactions: Transactions) -> tuple[Transactions, list[Refusal]]:
-        keys = [] if transactions.keys is None else transactions.keys.tolist()
-        unfit: dict[str | None, tuple[str, str]] = {
-            key: ("limit", f"the key has {len(key):,} characters; the limit is {MAX_TEXT}")
-            for key in set(keys)
-            if key is not None and len(key) > MAX_TEXT
-        }
-        if self._context.input_partitions > 1 and None in keys:
-            unfit[None] = ("no_key", "it has no key, and such events spread over the input's partitions")
-        if not unfit:
-            return transactions, []
-        refusals = [Refusal(position, *unfit[key]) for position, key in enumerate(keys) if key in unfit]
-        return transactions[np.array([key not in unfit for key in keys])], refusals
+    def advance(self, watermark: float) -> None:
+        if watermark > self.watermark:
+            self.stream.advance(watermark, self._on_batch)
 
-    def advance(self, clock: float) -> None:
-        if clock > self.clock:
-            self.miner.advance(clock, self._on_batch)
+    def rewind(self, watermark: float) -> None:
+        """Put the watermark back. Batches that are then ahead of it wait."""
+        if watermark >= self.watermark:
+            return
+        self.stream.rewind(watermark)
+        # Stored rows that had left the windows would come back at a restore.
+        self._log.start_afresh()
+        self._unstored_keys |= self.stream.windows.keys()
+        self.quiet, self._is_changed = Quiet(watermark, self._context.clock.monotonic()), True
 
-    def note_changes(self) -> None:
-        self.is_changed |= self.missed.untold != self._stored_missed
-        if keys := self.miner.take_changed():
-            self.is_changed = True
+    def run_timer(self) -> None:
+        self._note_changes()
+        self.schedule.run_timer(self.stream)
+
+    def _note_changes(self) -> None:
+        if keys := self.stream.take_changed():
+            self._is_changed = True
             self._unstored_keys |= keys
             self.schedule.windows_changed(keys)
 
-    def collect(self, at_once: bool) -> Output:
-        """What can be committed now. `at_once` takes a checkpoint without waiting for its time."""
-        self.note_changes()
-        jobs, waited = self.schedule.jobs, time.monotonic() - self._checkpointed_at
-        has_result = bool(jobs) and jobs[0].output.done() and waited >= _SOONEST_SECONDS
-        is_time = self.is_changed and (at_once or waited >= self._context.config.checkpoint_seconds)
-        if self._checkpoint is None and (has_result or is_time):
-            self._checkpoint = _Checkpoint(self._take_checkpoint(), len(jobs))
-        if self._checkpoint is None or self.schedule.is_due(self._checkpoint.jobs):
-            return Output()
-        (output, launched), self._checkpoint = self._checkpoint, None
-        output.add(self.schedule.take(launched))
-        return output
+    @property
+    def is_changed(self) -> bool:
+        self._note_changes()
+        return self._is_changed or self.missed.untold != self._stored_missed
 
-    def _take_checkpoint(self) -> Output:
+    def checkpoint(self) -> Output:
+        self._note_changes()
         output, self._letters, self._letter_bytes = self._letters, Output(), 0
         windows, output.documents = self._log.checkpoint(self._unstored_keys)
         manifest = Manifest(
             meaning=self._meaning,
-            feeds={partition: feed.checkpoint(output.documents) for partition, feed in self.feeds.items()},
+            cursors={p: cursor.checkpoint(output.documents) for p, cursor in self.cursors.items()},
             windows=windows,
-            clock=self.miner.clock,
-            quiet=self.quiet,
+            watermark=self.stream.clock,
+            quiet=self.quiet and self.quiet.stored(self._context.clock),
             missed=self.missed.untold,
         )
         output.documents[manifest_name(self.name)] = manifest.encode()
         topic, self._stored_missed = self._context.config.input, manifest.missed
-        output.positions = {(topic, partition): feed.position for partition, feed in self.feeds.items()}
-        self._unstored_keys, self.is_changed, self._checkpointed_at = set(), False, time.monotonic()
+        output.positions = {(topic, p): cursor.position for p, cursor in self.cursors.items()}
+        self._unstored_keys, self._is_changed = set(), False
         return output
+
+
+def _with_fit_keys(transactions: Transactions, partitions: int) -> tuple[Transactions, list[Refusal]]:
+    """The transactions whose keys can have a window, and why the others cannot."""
+    keys = [] if transactions.keys is None else transactions.keys.tolist()
+    unfit: dict[str | None, tuple[str, str]] = {
+        key: ("limit", f"the key has {len(key):,} characters; the limit is {MAX_TEXT}")
+        for key in set(keys)
+        if key is not None and len(key) > MAX_TEXT
+    }
+    if partitions > 1 and None in keys:
+        unfit[None] = ("no_key", "it has no key, and such events spread over the input's partitions")
+    if not unfit:
+        return transactions, []
+    refusals = [Refusal(position, *unfit[key]) for position, key in enumerate(keys) if key in unfit]
+    return transactions[np.array([key not in unfit for key in keys])], refusals

@@ -5,7 +5,8 @@ that lacks the key passes the request on, naming the partitions that nobody has 
 one gives the empty answer. Each step is a transaction, so there is exactly one answer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from tidemine_service.ingest.records import Record
 from tidemine_service.messages import Message
@@ -23,8 +24,11 @@ def passed_on(request: bytes, partitions: Sequence[int]) -> Message:
     return Message(None, request, [(_HEADER, b",".join(b"%d" % partition for partition in partitions))])
 
 
-def shard_for(key: str | None, candidates: Sequence[int], partitions: int) -> int:
-    from kafka.partitioner import murmur2
+class Router(NamedTuple):
+    partitions: int
+    key_hash: Callable[[bytes], int]
+    """As the usual producers have it. Every instance must use the same."""
 
-    guess: int = (murmur2((key or "").encode()) & 0x7FFFFFFF) % partitions
-    return guess if guess in candidates else candidates[0]
+    def shard_for(self, key: str | None, candidates: Sequence[int]) -> int:
+        guess = (self.key_hash((key or "").encode()) & 0x7FFFFFFF) % self.partitions
+        return guess if guess in candidates else candidates[0]

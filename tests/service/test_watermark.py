@@ -1,4 +1,4 @@
-"""The event clock across partitions, the future margin, and late events."""
+"""The watermark across partitions, the future margin, and late events."""
 
 import random
 import time
@@ -13,12 +13,8 @@ NOW = {"items": [{"item": "now", "price": 1}]}
 
 
 @pytest.fixture
-def wait(monkeypatch):
-    """Lets time pass at once."""
-    passed, wall, monotonic = [0], time.time, time.monotonic
-    monkeypatch.setattr(time, "time", lambda: wall() + passed[0])
-    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + passed[0])
-    return lambda seconds: passed.__setitem__(0, passed[0] + seconds)
+def wait(clock):
+    return clock.wait
 
 
 def shop(days):
@@ -136,7 +132,7 @@ def test_one_stray_event_from_the_present_leaves_a_replay_be_and_two_in_a_row_en
     assert [pattern["items"] for pattern in running.ask()["patterns"]] == [["now"]]
 
 
-def test_the_clock_does_not_run_on_over_a_backlog_or_an_outage(service, wait):
+def test_the_watermark_does_not_run_on_over_a_backlog_or_an_outage(service, wait):
     running = service({"m": HOURLY})
     running.send([at(0), at(1)])
     running.step(1)
@@ -150,7 +146,7 @@ def test_the_clock_does_not_run_on_over_a_backlog_or_an_outage(service, wait):
     assert running.ask()["transactions"] == 3
 
 
-def test_an_instance_that_was_frozen_does_not_run_the_clock_on_over_what_came_meanwhile(service, wait):
+def test_an_instance_that_was_frozen_does_not_run_the_watermark_on_over_what_came_meanwhile(service, wait):
     running = service({"m": HOURLY})
     running.send([at(0)])
     running.ask()
@@ -160,7 +156,7 @@ def test_an_instance_that_was_frozen_does_not_run_the_clock_on_over_what_came_me
     assert running.ask()["transactions"] == 2
 
 
-def test_the_clock_runs_on_from_the_latest_partition_not_the_last_one_read(service, wait):
+def test_the_watermark_runs_on_from_the_latest_partition_not_the_last_one_read(service, wait):
     running = service({"m": HOURLY}, input_partitions=2)
     running.send([at(9 * DAY)] * 6, partition=0)
     running.send([at(0)] * 6, partition=1)
@@ -177,7 +173,7 @@ def test_a_late_event_joins_its_batch_or_goes_to_the_dead_letters(service):
     assert running.metric("late_events_total", miner="m") == 1
 
 
-def test_keys_in_other_partitions_share_the_clock(service):
+def test_keys_in_other_partitions_share_the_watermark(service):
     running = service({"m": HOURLY | {"per_key": True}}, input_partitions=2)
     running.send([at(0)], "closed", partition=0)
     running.send([at(hour * HOUR) for hour in range(5)], "open", partition=1)
@@ -191,5 +187,6 @@ def test_a_partition_that_is_ahead_is_paused_before_it_fills_the_memory(service)
     running.send([event for number, event in enumerate(events) if number % 4], partition=1)
     while running.running.pipeline.starts() != running.running.ends:
         running.step(40)
+        running.running.pipeline.flush()
         assert not running.running.pipeline.is_full
     assert_as_in_a_file(running, events)

@@ -1,14 +1,12 @@
 """A document of arrays: the length of a JSON header, the header, then each array's bytes."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import orjson
 
 from tidemine.common.arrays import Array, Ints, offsets_of
-from tidemine_service.state.records import StateError, damaged
 
 _WHOLE_TYPES = ("|i1", "<i2", "<i4", "<i8")
 
@@ -26,17 +24,6 @@ def pack(fields: Mapping[str, Any], arrays: Mapping[str, Array | None]) -> bytes
     layout = [(name, array.dtype.str, len(array)) for name, array in stored.items()]
     header = orjson.dumps({**fields, "arrays": layout})
     return b"".join([len(header).to_bytes(4, "little"), header, *(array.data for array in stored.values())])
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Reports whatever is wrong with a document's content as damage to it."""
-    try:
-        yield
-    except StateError:
-        raise
-    except (ValueError, TypeError, KeyError, OverflowError):
-        raise damaged(f"{name!r} does not hold what its name says") from None
 
 
 def require(condition: Any) -> None:

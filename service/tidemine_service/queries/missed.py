@@ -12,6 +12,9 @@ class Missed:
     def untold(self) -> int:
         return self.total - self._told
 
+    def add(self, offsets: int) -> None:
+        self.total += offsets
+
     def tell(self, total: int) -> None:
         """A result that was started when the total was this has been published."""
         self._told = max(self._told, total)

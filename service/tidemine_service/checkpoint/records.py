@@ -5,9 +5,9 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
-from tidemine.errors import TidemineError
+from tidemine_service.checkpoint.errors import StateError, damaged
+from tidemine_service.checkpoint.migrations import FORMAT_VERSION, migrated
 
-FORMAT_VERSION = 1
 _MAGIC = b"TDMN"
 _HEADER = struct.Struct("<4sHII")  # magic, version, chunks in the document, checksum of the document
 _ROOM_FOR_THE_KEY = 4096
@@ -16,19 +16,9 @@ Edits = dict[str, bytes | Callable[[], bytes] | None]
 """Documents to store, by name: the bytes, a function that makes them on another thread, or None to delete."""
 
 
-class StateError(TidemineError):
-    """The stored state cannot be used as it is."""
-
-
-def damaged(what: str) -> StateError:
-    return StateError(
-        f"the stored state is damaged: {what}. Put the topic back from a copy, "
-        "or discard the state with `tidemine reset`"
-    )
-
-
-def _checksum(name: str, document: bytes) -> int:
-    return zlib.crc32(document, zlib.crc32(name.encode()))
+def _checksum(name: str, document: bytes, version: int) -> int:
+    """It covers the format too, since a document read as another format could pass for a good one."""
+    return zlib.crc32(document, zlib.crc32(name.encode(), version - 1))
 
 
 def _key(name: str, index: int) -> bytes:
@@ -52,7 +42,7 @@ class Chunker:
         if document is not None:
             starts = range(0, len(document) or 1, self._chunk_bytes)
             count = self._chunks[name] = len(starts)
-            header = _HEADER.pack(_MAGIC, FORMAT_VERSION, count, _checksum(name, document))
+            header = _HEADER.pack(_MAGIC, FORMAT_VERSION, count, _checksum(name, document, FORMAT_VERSION))
             for index, start in enumerate(starts):
                 yield _key(name, index), header + document[start : start + self._chunk_bytes]
         for index in range(count, before):
@@ -75,24 +65,24 @@ def _grouped(records: Mapping[bytes, bytes]) -> dict[str, dict[bytes, bytes]]:
 
 
 def assemble(records: Mapping[bytes, bytes]) -> dict[str, bytes]:
-    """The documents, by name, that a partition's latest records make up."""
+    """The documents, by name, that a partition's latest records make up, in the current format."""
     for key, value in records.items():
         if not is_ours(value):
             raise damaged(f"the record {key[:200]!r} was not written by tidemine")
-        if (version := _HEADER.unpack_from(value)[1]) != FORMAT_VERSION:
+        if not 1 <= (version := _HEADER.unpack_from(value)[1]) <= FORMAT_VERSION:
             raise StateError(
-                f"the stored state has format {version}, and this release reads format {FORMAT_VERSION}. "
+                f"the stored state has format {version}, and this release reads up to {FORMAT_VERSION}. "
                 "Run the newer release that wrote it"
             )
     return {name: _joined(name, chunks) for name, chunks in _grouped(records).items()}
 
 
 def _joined(name: str, chunks: Mapping[bytes, bytes]) -> bytes:
-    _, _, count, checksum = _HEADER.unpack_from(next(iter(chunks.values())))
+    _, version, count, checksum = _HEADER.unpack_from(next(iter(chunks.values())))
     keys = [_key(name, index) for index in range(len(chunks))]
     if count != len(chunks) or chunks.keys() != set(keys):
         raise damaged(f"{name!r} lacks some of its chunks")
     document = b"".join(memoryview(chunks[key])[_HEADER.size :] for key in keys)
-    if _checksum(name, document) != checksum:
+    if _checksum(name, document, version) != checksum:
         raise damaged(f"{name!r} does not match its checksum")
-    return document
+    return migrated(name, document, version)

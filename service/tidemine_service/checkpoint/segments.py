@@ -11,7 +11,7 @@ from tidemine.measures import MEASURES
 from tidemine.model.batch import Batch, rows_of
 from tidemine.model.rows import Rows
 from tidemine.settings import Settings
-from tidemine_service.state.packing import Packed, pack, require
+from tidemine_service.checkpoint.packing import Packed, pack, require
 
 _LARGEST = 2**62
 

@@ -1,13 +1,16 @@
-"""What goes into the pipeline and what comes out of it."""
+"""What a shard commits, and where to."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from tidemine_service.checkpoint.records import Edits
 from tidemine_service.messages import Message
-from tidemine_service.state.records import Edits
 
 GLOBAL = -1
 """The shard of the miners that read every partition. Any other shard's number is its input partition."""
+
+Positions = dict[tuple[str, int], int]
+"""Offsets, by topic and partition."""
 
 
 @dataclass
@@ -17,7 +20,7 @@ class Output:
     messages: list[tuple[str, Message]] = field(default_factory=list)
     """Each with its topic."""
     documents: Edits = field(default_factory=dict)
-    positions: dict[tuple[str, int], int] = field(default_factory=dict)
+    positions: Positions = field(default_factory=dict)
     """How far topics have been read, for tools that watch lag. A restore goes by the documents."""
 
     def add(self, later: "Output") -> None:

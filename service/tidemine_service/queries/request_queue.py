@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from tidemine.snapshot import Snapshot
+from tidemine_service.checkpoint.documents import REQUESTS, RequestsState, WaitingRequest
+from tidemine_service.checkpoint.output import GLOBAL, Output
+from tidemine_service.ingest.dead_letters import DeadLetters
 from tidemine_service.ingest.events import Rejection
 from tidemine_service.ingest.records import Record
 from tidemine_service.messages import BadRequest, Message, Request, decode_request
-from tidemine_service.pipeline.context import Context
-from tidemine_service.pipeline.missed import Missed
-from tidemine_service.pipeline.ports import GLOBAL, Output
-from tidemine_service.pipeline.routing import passed_on, shard_for, unsearched
-from tidemine_service.pipeline.searches import SearchError
-from tidemine_service.state.documents import REQUESTS, RequestsState, WaitingRequest
+from tidemine_service.queries.missed import Missed
+from tidemine_service.queries.responder import Responder
+from tidemine_service.queries.routing import Router, passed_on, unsearched
+from tidemine_service.queries.runner import SearchError
 
 
 @dataclass(eq=False)
@@ -26,11 +27,28 @@ class Waiting:
     """The input's end offsets, looked up after the request was read. Its answer waits for them."""
     answer: Future[list[tuple[str, Message]]] | None = None
     on_answer: Callable[[], None] = lambda: None
+    _watermark: float | None = None
+
+    def needs_watermark(self, when_drained: float) -> float:
+        """The watermark to wait for. It is fixed at the first call, or later events would keep moving it."""
+        if self._watermark is None:
+            self._watermark = when_drained
+        return self._watermark
 
 
-class Desk:
-    def __init__(self, shard: int, context: Context, stop: threading.Event, state: RequestsState) -> None:
-        self._shard, self._context, self._stop = shard, context, stop
+class RequestQueue:
+    def __init__(
+        self,
+        shard: int,
+        router: Router,
+        responder: Responder,
+        dead_letters: DeadLetters,
+        stop: threading.Event,
+        state: RequestsState,
+    ) -> None:
+        self._shard, self._router, self._stop = shard, router, stop
+        self._responder, self._dead_letters, self._config = responder, dead_letters, responder.config
+        self._settings = {name: miner.settings for name, miner in self._config.miners.items()}
         self.positions = dict(state.positions)
         self.waiting: list[Waiting] = []
         self.is_changed = True
@@ -38,7 +56,7 @@ class Desk:
         self._second, self._in_second = 0.0, 0
         for stored in state.waiting:
             try:
-                self.waiting.append(Waiting(decode_request(stored.value, context.settings), stored))
+                self.waiting.append(Waiting(decode_request(stored.value, self._settings), stored))
             except BadRequest as error:  # The configuration has changed since.
                 self._turn_away(error, 0, Record(None, stored.value, 0, -1))
 
@@ -50,18 +68,29 @@ class Desk:
                 self._take(partition, record)
         self.positions[partition] = max(start, position)
 
+    def keep_within(self, partition: int, earliest: int, end: int) -> None:
+        """Go on from the earliest request, if the position is no longer in the topic."""
+        if not earliest <= self.positions.get(partition, 0) <= end:
+            self.positions[partition] = earliest
+
+    @property
+    def needs_ends(self) -> bool:
+        return any(waiting.ends is None for waiting in self.waiting)
+
+    def see_ends(self, ends: Mapping[int, int]) -> None:
+        for waiting in self.waiting:
+            waiting.ends = ends if waiting.ends is None else waiting.ends
+
     def _take(self, partition: int, record: Record) -> None:
         try:
-            request = decode_request(record.value, self._context.settings)
+            request = decode_request(record.value, self._settings)
         except BadRequest as error:
             if self._shard == GLOBAL:
                 self._turn_away(error, partition, record)
             return
-        partitions = unsearched(record, self._context.input_partitions)
-        per_key = self._context.settings[request.miner].per_key
-        if self._shard != (
-            shard_for(request.key, partitions, self._context.input_partitions) if per_key else GLOBAL
-        ):
+        partitions = unsearched(record, self._router.partitions)
+        per_key = self._settings[request.miner].per_key
+        if self._shard != (self._router.shard_for(request.key, partitions) if per_key else GLOBAL):
             return
         self.is_changed = True
         self.waiting.append(
@@ -71,7 +100,7 @@ class Desk:
             self.refuse(waiting, reason)
 
     def _past_limit(self, record: Record) -> str | None:
-        limits = self._context.config.limits
+        limits = self._config.limits
         # The rate goes by when requests were sent, so that a backlog after a restart is not refused.
         second = record.timestamp // 1000
         self._second, self._in_second = second, self._in_second + 1 if second == self._second else 1
@@ -84,39 +113,38 @@ class Desk:
         return None
 
     def _turn_away(self, error: BadRequest, partition: int, record: Record) -> None:
-        context = self._context
         if error.miner is None:
             rejection = Rejection(record, error.reason, str(error))
-            message = context.dead_letter(rejection, context.config.requests_topic, partition)
+            message = self._dead_letters.letter(rejection, self._config.requests_topic, partition)
         else:
-            message = context.error(error.miner, error.request_id, error.key, str(error))
+            message = self._responder.error(error.miner, error.request_id, error.key, str(error))
         self._close(None, [message], "bad")
 
     def refuse(self, waiting: Waiting, reason: str) -> None:
         request = waiting.request
-        self._close(waiting, [self._context.error(request.miner, request.id, request.key, reason)], "refused")
+        self._close(
+            waiting, [self._responder.error(request.miner, request.id, request.key, reason)], "refused"
+        )
 
     def pass_on(self, waiting: Waiting, partitions: list[int]) -> None:
         message = passed_on(waiting.stored.value, partitions)
-        self._close(waiting, [(self._context.config.requests_topic, message)], "passed_on")
+        self._close(waiting, [(self._config.requests_topic, message)], "passed_on")
 
     def answer(self, waiting: Waiting, snapshot: Snapshot, missed: Missed) -> None:
         waiting.on_answer = partial(missed.tell, missed.total)
-        waiting.answer = self._context.searches.requested.submit(
+        waiting.answer = self._responder.runner.requested.submit(
             self._mine, waiting.request, snapshot, missed.untold
         )
 
     def _mine(self, request: Request, snapshot: Snapshot, missed: int) -> list[tuple[str, Message]]:
-        context = self._context
-        result = context.searches.mine(request.miner, "request", snapshot, request.query, self._stop)
-        parts = context.publisher.result(request.miner, result, "request", request.id, missed_events=missed)
-        return [(context.config.patterns_topic(request.miner), part) for part in parts]
+        result = self._responder.runner.run(request.miner, "request", snapshot, request.query, self._stop)
+        return self._responder.result(request.miner, result, "request", missed, request.id)
 
     def _close(self, waiting: Waiting | None, messages: list[tuple[str, Message]], outcome: str) -> None:
         if waiting is not None:
             self.waiting.remove(waiting)
         self._output.messages += messages
-        self._context.monitor.metrics.requests.labels(outcome).inc()
+        self._responder.runner.monitor.metrics.requests.labels(outcome).inc()
 
     @property
     def searching(self) -> int:
@@ -134,8 +162,8 @@ class Desk:
         output, self._output = self._output, Output()
         return output
 
-    def checkpoint(self, output: Output) -> None:
+    def checkpoint(self) -> Output:
         """Must go into the transaction of what was last collected."""
         state = RequestsState(positions=self.positions, waiting=[waiting.stored for waiting in self.waiting])
-        output.documents[REQUESTS] = state.encode()
         self.is_changed = False
+        return Output(documents={REQUESTS: state.encode()})

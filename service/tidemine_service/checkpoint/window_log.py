@@ -12,10 +12,10 @@ import numpy as np
 from tidemine.common.arrays import Bools
 from tidemine.model.batch import Batch
 from tidemine.stream import Stream
-from tidemine_service.state.documents import WindowsState, segment_name
-from tidemine_service.state.records import Edits
-from tidemine_service.state.restoring import restore_windows
-from tidemine_service.state.segments import Index, Run, encode_segment
+from tidemine_service.checkpoint.documents import WindowsState, segment_name
+from tidemine_service.checkpoint.records import Edits
+from tidemine_service.checkpoint.restoring import restore_windows
+from tidemine_service.checkpoint.segments import Index, Run, encode_segment
 
 _SMALL_ROWS = 2048
 _SMALL_SEGMENTS = 16
@@ -28,6 +28,7 @@ class WindowLog:
         self._name, self._miner = name, miner
         self._segments: dict[int, Index] = {}
         self._small: list[int] = []
+        self._deleted: Edits = {}
         self._next_number = 0
         self._batches: dict[str | None, dict[int, Batch]] = {}
         self._rises: dict[str | None, int] = {}
@@ -46,9 +47,15 @@ class WindowLog:
         # Under another span, rows that have left could pass for part of the window at the next restore.
         self._holds_dropped_rows = state.span != self._miner.settings.span
 
+    def start_afresh(self) -> None:
+        """Have the next checkpoint replace every segment. It must be given all of the keys."""
+        self._batches, self._rises, self._live_rows = {}, {}, 0
+        for number in list(self._segments):
+            self._delete(number, self._deleted)
+
     def checkpoint(self, keys: Iterable[str | None]) -> tuple[WindowsState, Edits]:
         """What to store, given the keys whose windows have changed since the last checkpoint."""
-        edits: Edits = {}
+        edits, self._deleted = self._deleted, {}
         self._write([run for key in keys for run in self._new_runs(key)], edits)
         # A sweep looks at every run, so it waits until enough rows have left to pay for that.
         if self._left_since_sweep * 8 > self._stored_rows or self._holds_dropped_rows:

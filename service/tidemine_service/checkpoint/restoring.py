@@ -9,10 +9,9 @@ from tidemine.common.arrays import Ints, offsets_of, select_rows
 from tidemine.model.batch import Batch
 from tidemine.model.rows import Rows
 from tidemine.stream import Stream
-from tidemine_service.state.documents import WindowsState, segment_name, stored
-from tidemine_service.state.packing import reading
-from tidemine_service.state.records import damaged
-from tidemine_service.state.segments import Index, Segment, decode_segment
+from tidemine_service.checkpoint.documents import WindowsState, segment_name, stored
+from tidemine_service.checkpoint.errors import damaged, reading
+from tidemine_service.checkpoint.segments import Index, Segment, decode_segment
 
 
 def restore_windows(

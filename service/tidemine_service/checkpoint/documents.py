@@ -1,14 +1,13 @@
 """The state's JSON documents, and the names of all documents."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, WrapValidator
 
-from tidemine_service.config import Config
-from tidemine_service.state.packing import reading
-from tidemine_service.state.records import StateError, damaged
+from tidemine_service.checkpoint.errors import damaged, reading
 
 SHARD = "shard"
 REQUESTS = "requests"
@@ -16,6 +15,12 @@ REQUESTS = "requests"
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
 _Partition = Annotated[int, Field(ge=0, lt=2**31)]
 _Seconds = Annotated[float, Field(gt=-1e13, lt=1e13)]
+_Time = Annotated[
+    _Seconds,
+    WrapValidator(lambda time, check: -math.inf if time in (None, -math.inf) else check(time)),
+    PlainSerializer(lambda time: None if time == -math.inf else time),
+]
+"""A time that may not have come yet: -inf in memory, and null in JSON."""
 
 
 def manifest_name(miner: str) -> str:
@@ -85,9 +90,30 @@ class HeldEvent(Document):
     """How it was understood, under the standard names."""
 
 
-class FeedState(Document):
+class TimesState(Document):
+    """How far event time has come in a partition. `ingest/key_times.py` has the rule."""
+
+    leader: str | None = None
+    lead: _Time = -math.inf
+    """The latest time, which is the leader's."""
+    second: _Time = -math.inf
+    """The latest time of any other key."""
+    agreed: _Time = -math.inf
+    skew: Annotated[float, Field(ge=0, lt=1e14)] = 0.0
+    alone: _Count = 0
+    noted: _Time = -math.inf
+    """The lead `alone` events ago, if no other key has moved on since."""
+    first_received: _Time = -math.inf
+    last_received: _Time = -math.inf
+    steps: list[tuple[_Seconds, _Seconds]] = []
+    """Kafka's time and the lead, at the lead's latest steps."""
+
+
+class CursorState(Document):
     position: _Count
-    latest: _Seconds | None = None
+    times: TimesState = Field(default_factory=TimesState)
+    refused_present_after: _Seconds | None = None
+    """The lead when a lone jump to the present was last refused."""
     held: list[HeldEvent] = []
     gathered: _Count = 0
     """How many documents hold the half-gathered transactions."""
@@ -96,60 +122,24 @@ class FeedState(Document):
 class WindowsState(Document):
     span: Annotated[int, Field(ge=1)] | None = None
     newest: Annotated[int, Field(ge=-(2**62), lt=2**62)] | None = None
-    """For batches by time, the number of the batch that holds the clock."""
+    """For batches by time, the number of the batch that holds the watermark."""
     transactions: _Count = 0
     segments: list[tuple[_Count, _Count]] = []
     """Ranges of segment numbers, each from its first to one past its last."""
 
 
-class Quiet(Document):
-    """The clock when the input was last heard from, and the wall clock then."""
+class QuietState(Document):
+    """The watermark when the input was last heard from, and the wall clock then."""
 
-    clock: _Seconds
+    clock: _Time
     since: _Seconds
 
 
 class Manifest(Document):
     meaning: dict[str, Any]
-    feeds: dict[_Partition, FeedState] = {}
+    cursors: dict[_Partition, CursorState] = {}
     windows: WindowsState = WindowsState()
-    clock: _Seconds | None = None
-    quiet: Quiet | None = None
+    watermark: _Seconds | None = None
+    quiet: QuietState | None = None
     missed: _Count = 0
     """Input that expired unread, and that no result has told of."""
-
-
-def meaning_of(config: Config, miner: str, input_partitions: int) -> dict[str, Any]:
-    """The settings under which a miner's stored rows and offsets make sense."""
-    settings = config.miners[miner].settings
-    return {
-        "input": config.input,
-        "algorithm": settings.algorithm,
-        "batch_size": settings.batch_size,
-        "batch_seconds": settings.batch_seconds,
-        "exclude_items": sorted(settings.exclude_items),
-        "gather": config.gather and config.gather.model_dump(include={"by", "seconds"}),
-        "partitions": input_partitions if settings.per_key else None,
-    }
-
-
-def changed_meaning(miner: str, setting: str, before: Any, now: Any) -> StateError:
-    before, now = (orjson.dumps(value).decode().replace("null", "not set") for value in (before, now))
-    reset = (
-        f"run `tidemine reset {miner}` to discard what it holds, with `--from earliest` to replay the input"
-    )
-    if setting == "partitions":
-        return StateError(
-            f"the input topic had {before} partitions and now has {now}, so keys have moved, and miner "
-            f"{miner} would split their windows. To go on, run `tidemine reset {miner}`"
-        )
-    return StateError(
-        f"miner {miner} was stored with {setting} {before} and is now configured with {now}, which changes "
-        f"what its window means. Change it back, or {reset}"
-    )
-
-
-def check_meaning(miner: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    for setting, value in now.items():
-        if before.get(setting) != value:
-            raise changed_meaning(miner, setting, before.get(setting), value)

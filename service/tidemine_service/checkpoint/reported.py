@@ -7,7 +7,7 @@ import numpy as np
 from tidemine.measures import MEASURES
 from tidemine.model.rows import without_unused
 from tidemine.result import Result
-from tidemine_service.state.packing import Packed, pack, require
+from tidemine_service.checkpoint.packing import Packed, pack, require
 
 
 class Reported(NamedTuple):

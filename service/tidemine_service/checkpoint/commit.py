@@ -1,0 +1,118 @@
+"""The order of a shard's commit, which is what makes each event count and each result appear exactly once.
+
+A transaction holds messages together with the state that says they were sent. After a crash, all that
+it did not hold is made again from the input.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
+
+from tidemine_service.checkpoint.output import Output, Positions, Sink
+from tidemine_service.clock import Clock
+
+_SOONEST_SECONDS = 0.05
+"""Results that follow each other faster than this share a checkpoint."""
+
+
+class Results(Protocol):
+    """A miner's timer and batch results, as jobs that end in the order in which they were launched."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def has_ended_job(self) -> bool: ...
+
+    def is_mining_a_batch(self, jobs: int) -> bool: ...
+
+    def take(self, jobs: int) -> Output: ...
+
+
+class Stateful(Protocol):
+    @property
+    def is_changed(self) -> bool: ...
+
+    def checkpoint(self) -> Output:
+        """Its changes since the last call, with the dead letters of the input that they cover."""
+
+
+class Miner(Stateful, Protocol):
+    @property
+    def schedule(self) -> Results: ...
+
+
+class Requests(Stateful, Protocol):
+    def collect(self) -> Output:
+        """The answers that are ready."""
+
+
+class _Checkpoint(NamedTuple):
+    output: Output
+    jobs: int
+    """How many of the miner's jobs were launched before it."""
+
+
+class Committer:
+    def __init__(
+        self, miners: Mapping[str, Miner], requests: Requests, sink: Sink, clock: Clock, every_seconds: float
+    ) -> None:
+        self._miners, self._requests, self._sink = miners, requests, sink
+        self._clock, self._every_seconds = clock, every_seconds
+        self._waiting: dict[str, _Checkpoint] = {}
+        self._checkpointed_at = dict.fromkeys(miners, -math.inf)
+        self._committed_at = -math.inf
+        self._stored_positions: dict[str, Positions] = {}
+
+    def commit(self, shard: Stateful, for_lag: Callable[[Positions], Positions], at_once: bool) -> None:
+        """Commit all that is ready. `at_once` takes checkpoints without waiting for their time."""
+        now = self._clock.monotonic()
+
+        # 1. Take the answers that are ready. A client that has one takes its events to be stored.
+        output = self._requests.collect()
+        at_once |= bool(output)
+
+        for name, miner in self._miners.items():
+            # 2. Checkpoint a miner when it is time, or when a result waits for the events that it covers.
+            results, waited = miner.schedule, now - self._checkpointed_at[name]
+            is_time = miner.is_changed and (at_once or waited >= self._every_seconds)
+            has_result = results.has_ended_job and (at_once or waited >= _SOONEST_SECONDS)
+            if name not in self._waiting and (is_time or has_result):
+                self._waiting[name] = _Checkpoint(miner.checkpoint(), len(results))
+                self._checkpointed_at[name] = now
+
+            # 3. Hold it back until the batches that it closes are mined: no restore would close them again.
+            checkpoint = self._waiting.get(name)
+            if checkpoint is None or results.is_mining_a_batch(checkpoint.jobs):
+                continue
+
+            # 4. Add it, with the results that were launched before it. Later ones wait for the next.
+            del self._waiting[name]
+            self._stored_positions[name] = checkpoint.output.positions
+            output.add(checkpoint.output)
+            output.add(results.take(checkpoint.jobs))
+
+        is_time = at_once or now - self._committed_at >= self._every_seconds
+        if not output and not (is_time and (self._requests.is_changed or shard.is_changed)):
+            return
+
+        # 5. Add the requests that still wait, which forgets those answered, and the shard's own document.
+        output.add(self._requests.checkpoint())
+        output.add(shard.checkpoint())
+
+        # 6. Hand it all to the sink as one transaction, with offsets for the tools that watch lag.
+        output.positions = for_lag(self._slowest_positions())
+        self._committed_at = now
+        self._sink.commit(output)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._waiting or self._requests.is_changed) and not any(
+            miner.is_changed or len(miner.schedule) for miner in self._miners.values()
+        )
+
+    def _slowest_positions(self) -> Positions:
+        slowest: Positions = {}
+        for stored in self._stored_positions.values():
+            for place, position in stored.items():
+                slowest[place] = min(position, slowest.get(place, position))
+        return slowest

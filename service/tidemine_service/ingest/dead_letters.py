@@ -1,0 +1,25 @@
+"""Makes the dead letter of a rejected message, and tells the monitor."""
+
+from tidemine_service.config import Config
+from tidemine_service.ingest.events import Rejection
+from tidemine_service.messages import Message, Publisher
+from tidemine_service.telemetry.monitor import Monitor
+
+
+class DeadLetters:
+    def __init__(self, config: Config, monitor: Monitor, publisher: Publisher) -> None:
+        self._config, self._monitor, self._publisher = config, monitor, publisher
+
+    def letter(
+        self, rejection: Rejection, topic: str, partition: int, miner: str | None = None
+    ) -> tuple[str, Message]:
+        """With its topic. `miner` is None where no miner could use the message."""
+        record, reason, text, key = rejection
+        is_keyed_by_message = self._config.events is None or self._config.events.key is None
+        if key is None and record.key is not None and is_keyed_by_message and topic == self._config.input:
+            key = record.key.decode("utf-8", "backslashreplace")
+        self._monitor.rejected(reason, text, miner or "", f"{topic}/{partition}@{record.offset}", key)
+        letter = self._publisher.dead_letter(
+            record.key, record.value, reason, text, topic, partition, record.offset, miner
+        )
+        return self._config.dead_letters_topic, letter

@@ -1,0 +1,91 @@
+"""One miner over all the shards that this instance holds, which share a watermark."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from tidemine_service.ingest.cursor import Cursor
+from tidemine_service.ingest.watermark import Watermark
+from tidemine_service.pipeline.context import Context
+from tidemine_service.pipeline.shard import Shard
+from tidemine_service.pipeline.shard_miner import ShardMiner
+from tidemine_service.telemetry.logs import log
+
+_LOOKAHEAD_SECONDS = 3.0
+"""How long a jump in time waits for events to follow it."""
+
+
+class MinerGroup:
+    def __init__(self, name: str, context: Context) -> None:
+        self.name, self._clock = name, context.clock
+        self.batch_seconds = context.settings[name].batch_seconds
+        self.members: list[ShardMiner] = []
+        self.cursors: list[Cursor] = []
+        self._watermark = Watermark(context.clock)
+
+    def regroup(self, shards: Iterable[Shard]) -> None:
+        self.members = [shard.miners[self.name] for shard in shards if self.name in shard.miners]
+        self.cursors = [cursor for member in self.members for cursor in member.cursors.values()]
+        for member in self.members:
+            member.share_watermark(len(self.members))
+
+    def holders(self, key: str | None) -> list[ShardMiner]:
+        """Those that have a window for the key: more than one only if producers have split it."""
+        return [member for member in self.members if key in member.stream.windows]
+
+    @property
+    def watermark(self) -> float:
+        return max((member.watermark for member in self.members), default=-math.inf)
+
+    def watermark_when_drained(self) -> float:
+        return self._watermark.when_drained(self.cursors, self.watermark)
+
+    def has_reached(self, watermark: float, ends: Mapping[int, int]) -> bool:
+        """Whether no backlog keeps events up to this time waiting."""
+        assert self.batch_seconds is not None
+        if not any(cursor.has_backlog(ends) for cursor in self.cursors):
+            return True
+        if any(cursor.is_holding and not cursor.has_backlog(ends) for cursor in self.cursors):
+            return False
+        slowest = min(member.watermark for member in self.members)
+        return slowest >= watermark or slowest // self.batch_seconds == watermark // self.batch_seconds
+
+    def slowest(self, ends: Mapping[int, int]) -> list[int]:
+        """The partition whose backlog holds the watermark back, if there is one."""
+        behind = [c for c in self.cursors if self.batch_seconds and c.position < ends.get(c.partition, 0)]
+        return [min(behind, key=lambda cursor: cursor.times.state.agreed).partition] if behind else []
+
+    def correct_watermark(self) -> None:
+        if not (self.batch_seconds and self.cursors):
+            return
+        if (time := self._watermark.corrected(self.cursors, self.watermark)) is not None:
+            log.warning("watermark_put_back", miner=self.name, seconds=round(self.watermark - time))
+            for member in self.members:
+                member.rewind(time)
+
+    def move_watermark(self, ends: Mapping[int, int], *, at_once: bool, may_run_on: bool) -> None:
+        """`ends` are the partitions' end offsets. `at_once` takes them at their word, as a request needs."""
+        if not (self.batch_seconds and self.cursors):
+            return
+        self.correct_watermark()
+        self._settle_jumps(ends, at_once)
+        quiet = [member.quiet for member in self.members if member.quiet and may_run_on]
+        time = self._watermark.next(self.cursors, ends, self.watermark, quiet, at_once)
+        for member in self.members:
+            member.advance(time)
+
+    def _settle_jumps(self, ends: Mapping[int, int], at_once: bool) -> None:
+        """Decide on the events that drained partitions hold."""
+        for member in self.members:
+            for cursor in member.cursors.values():
+                if not cursor.is_holding or cursor.has_backlog(ends):
+                    continue
+                if at_once or self._clock.monotonic() - cursor.heard_at >= _LOOKAHEAD_SECONDS:
+                    latest = max(other.times.state.lead for other in self.cursors)
+                    has_backlog = any(other.has_backlog(ends) for other in self.cursors)
+                    member.admit(cursor, None, partial(cursor.judge_alone, latest, has_backlog))
+
+
+def split_key(holders: Iterable[ShardMiner]) -> str:
+    partitions = " and ".join(str(partition) for member in holders for partition in member.cursors)
+    return f"this key's events are in partitions {partitions}: producers must keep a key to one partition"

@@ -1,0 +1,1 @@
+"""Queries from requests, the timer and HTTP: when each runs, and the one place that runs them."""
