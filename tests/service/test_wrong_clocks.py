@@ -136,3 +136,27 @@ def test_a_restart_does_not_forget_the_first_stray_event_from_the_present(servic
     running.send([at(now)], "a")
     assert running.ask(key="a")["last_batch"] == (LAST_YEAR + now) // 300
     assert running.reasons() == ["future"]
+
+
+def test_crashes_change_nothing_where_keys_are_out_of_step(service):
+    rng, miners = (
+        random.Random(0),
+        {"m": STORES["m"] | {"window_batches": 3, "every_batch": True, "top_k": 3}},
+    )
+    skews = {"a": 0, "b": 0, "fast": 50 * MINUTE, "slow": -20 * MINUTE}
+    events = [
+        event | {"key": (key := rng.choice(list(skews))), "timestamp": event["timestamp"] + skews[key]}
+        for event in baskets(200, seconds_apart=70)
+    ]
+    steady, crashing = service(miners), service(miners)
+    for running in (steady, crashing):
+        running.send(events)
+    for _ in range(20):
+        crashing.step(rng.randint(1, 15))
+        crashing.running.pipeline.flush()
+        crashing.restart()
+    for key in skews:
+        assert essence(crashing.ask(key=key)) == essence(steady.ask(key=key))
+    published = [sorted(map(essence, running.triggered("batch")), key=str) for running in (steady, crashing)]
+    assert published[0] == published[1]
+    assert {letter["key"] for letter in crashing.dead_letters} == {b"slow"}
