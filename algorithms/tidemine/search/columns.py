@@ -92,9 +92,9 @@ def choose_columns(search: Any, parent: Any, frame: Any, length: int, touched: i
             0,
             border,
         ):
-            report(
-                search, frame, length, column_at(parent.columns, index).code, tally.sum, tally.count, border
-            )
+            if not search.closed:  # A closed pattern is reported once it is entered.
+                code = column_at(parent.columns, index).code
+                report(search, frame, length, code, tally.sum, tally.count, border)
             tally.order = order_of(search, tally, border)
             indexes[place], indexes[kept] = indexes[kept], index
             kept += 1

@@ -8,6 +8,7 @@ from typing import Any
 
 from tidemine.common.compiled import step
 from tidemine.search.memory import ints, scratch, take
+from tidemine.search.pairs import is_open
 from tidemine.search.records import DENSE, column_at, tally_at
 from tidemine.search.simd import LANES, load, negative, positive, store, total, where_held, zeros
 
@@ -21,37 +22,46 @@ def narrow(search: Any, parent: Any, frame: Any, index: int) -> None:
     column = column_at(parent.columns, index)
     frame.kind, frame.rows, frame.masks, frame.counts = DENSE, parent.rows, parent.masks, parent.counts
     frame.held, frame.merged_width = parent.held | column.bit, parent.merged_width
+    frame.lacks, frame.lack_words, frame.bit_items = parent.lacks, parent.lack_words, parent.bit_items
     if search.certain:
         frame.bases = parent.bases
-        return
-    frame.bases = bases = take(frame, 8 * frame.rows)
-    inherited, values, multiplies = parent.bases, column.address, search.multiplies
+    else:
+        frame.bases = take(frame, 8 * frame.rows)
+        add_column(search, frame, parent.bases, column.address)
+
+
+@step
+def add_column(search: Any, frame: Any, old_bases: int, values: int) -> None:
+    bases, multiplies = frame.bases, search.multiplies
     for row in range(0, frame.rows, LANES):
-        base, value = load(inherited, row), load(values, row)
+        base, value = load(old_bases, row), load(values, row)
         store(bases, row, base * value if multiplies else base + value)
 
 
 @step
 def tally_table(search: Any, parent: Any, frame: Any, later: int) -> int:
     """Add up the parent's columns from `later` on, as `tally_sparse` does."""
+    indexes, touched = ints(search.touched), 0
+    for index in range(later, parent.width):
+        indexes[touched] = index
+        touched += not search.masked or is_open(search, parent, index)
     row_utilities, adds = scratch(frame, 8 * frame.rows), not search.multiplies and not search.averages
     if adds:
         for row in range(0, frame.rows, LANES):
             row_utility = load(frame.bases, row)
-            for index in range(later, parent.width):
-                row_utility += positive(load(column_at(parent.columns, index).address, row))
+            for place in range(touched):
+                row_utility += positive(load(column_at(parent.columns, indexes[place]).address, row))
             store(row_utilities, row, row_utility)
-    for index in range(later, parent.width):
-        ints(search.touched)[index - later] = index
-        column, tally = column_at(parent.columns, index), tally_at(search.tallies, index)
+    for place in range(touched):
+        column, tally = column_at(parent.columns, indexes[place]), tally_at(search.tallies, indexes[place])
         if search.multiplies:
             _tally_support(frame, column, tally, search.certain)
         if search.limited:
             _tally_gains(frame, column, tally)
         if adds:
             _tally_utility(frame, column, tally, row_utilities)
-    search.effort += (parent.width - later) * (frame.rows // LANES + 4)
-    return int(parent.width - later)
+    search.effort += touched * (frame.rows // LANES + 4)
+    return touched
 
 
 @step

@@ -13,6 +13,7 @@ import numpy as np
 from tidemine.search.control import Control
 from tidemine.search.ordering import in_order
 from tidemine.search.patterns import FoundPatterns
+from tidemine.search.preparing import prepared
 from tidemine.search.problem import Problem
 from tidemine.search.top_k import NO_LIMIT, Guess, TopK
 from tidemine.search.work_stealing import Outcome, fill
@@ -24,6 +25,7 @@ _LEAST_DROP = 1e-4
 
 def find_patterns(problem: Problem, threshold: Fraction, limit: int | None, control: Control) -> Outcome:
     """The first `limit` patterns, in order, of those whose value is positive and reaches `threshold`."""
+    problem = prepared(problem)
     # The parts of a search must all start from one border, or they would not agree on the branches.
     if limit is None or limit <= _FEW or control.part != (0, 1):
         return fill(TopK(problem, control, threshold, limit or NO_LIMIT))
@@ -40,7 +42,7 @@ def find_fewer_than(
     problem: Problem, threshold: Fraction, most: int, control: Control
 ) -> FoundPatterns | None:
     """All the patterns that reach `threshold`, or None as soon as there are `most` or a budget runs out."""
-    top_k = TopK(problem, control, threshold, most)
+    top_k = TopK(prepared(problem), control, threshold, most)
     patterns, finished = fill(top_k, until_full=True)
     return patterns if finished and not top_k.is_full else None
 

@@ -4,13 +4,21 @@ from bisect import bisect_left
 from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Bools, Codes, Floats, offsets_of
+from tidemine.common.arrays import Array, Bools, Codes, Floats, offsets_of
 from tidemine.model.patterns import Itemsets, Patterns
 from tidemine.model.scale import Scale
 from tidemine.search.patterns import FoundPatterns
+
+
+class Lists(NamedTuple):
+    """List i is `codes[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: Array
+    codes: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +51,21 @@ class Problem:
     """Sums below this are rounding errors, left where weighted gains and losses cancel."""
     filters: tuple[Callable[[FoundPatterns], Bools], ...] = ()
     """Each says which of some found patterns to keep, before they are ranked. Any thread may call it."""
+    neighbours: Lists | None = None
+    """For each item, the only items that may be in a pattern with it. Each pair is listed both ways."""
+    groups: Lists | None = None
+    """For each item, its groups, numbered from 0. No two items of a pattern are in one group."""
+    closed: bool = False
+    """Keep a pattern only if no other item is in all its rows."""
+    barred: Bools | None = None
+    """The items that no pattern may hold. They still count against a pattern being closed."""
+    whole_rows: Lists | None = None
+    """The rows' items with the barred ones, which `preparing` sets aside for closures."""
+
+    def __post_init__(self) -> None:
+        for lists in (self.neighbours, self.groups):  # The kernels would read past them.
+            if lists and len(lists.offsets) != len(self.items) + 1:
+                raise ValueError("neighbours and groups need one list for each item")
 
     def code_of(self, item: str) -> int:
         """An item's place in `items`, or -1, which no line has."""

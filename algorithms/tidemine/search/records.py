@@ -41,9 +41,9 @@ SORTABLE = np.dtype([("key", "f8"), ("tie", "i4"), ("index", "i4")])
 
 FRAME = _record(
     """
-    kind pattern  next end stride  columns width  rows bases
-    starts line_columns line_values occurrences ends
-    masks counts held merged_width
+    kind pattern length  next end stride  columns width  rows bases
+    starts line_columns line_values occurrences ends origins
+    masks counts held merged_width  lacks lack_words bit_items
     free limit
     """
 )
@@ -51,6 +51,7 @@ FRAME = _record(
 
 Sparse: `starts` cuts the lines into rows, and `occurrences` has (row, line) pairs column by column.
 Dense: a row holds the pattern if its mask has the bits `held`, and stands for `counts` transactions.
+`closure` explains `origins` and `lacks`.
 """
 
 SUBSET_STATE = _record(
@@ -77,6 +78,9 @@ SEARCH = _record(
         border last_pattern last_length rises
         frames depth effort pause_at wanted_space wanted_patterns wanted_codes
         tallies touched slots  resume_at tallied
+        has_pairs neighbour_offsets neighbours group_offsets groups
+        epoch added masked link_mark  linked taken_groups verdicts column_groups group_best open_lines
+        closed whole_offsets whole_items  common common_mark item_bits
         found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
     """,
     reals="floor ceiling",
@@ -87,6 +91,7 @@ SEARCH = _record(
 `touched` lists the columns that have tallies, and `slots` has each kept column's new place plus 1.
 A step over ranges that was interrupted has `tallied` columns, and goes on from the `resume_at`th.
 `limited` says that each further item costs something: it lowers the average, or nears `max_length`.
+`pairs` and `closure` explain their fields, which are 0 unless needed. A `masked` step skips some columns.
 """
 
 subsets_at = record_at(SUBSET_STATE)

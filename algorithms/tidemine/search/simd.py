@@ -99,6 +99,18 @@ def total(builder: Any, vector: Any) -> Any:
     return _call(builder, name, double, double(-0.0), vector, fastmath=("reassoc",))
 
 
+@_instruction(_VECTOR(_VECTOR, _VECTOR))
+def _either(builder: Any, one: Any, other: Any) -> Any:
+    return builder.bitcast(builder.or_(builder.bitcast(one, _MASKS), builder.bitcast(other, _MASKS)), _REALS)
+
+
+@_instruction(types.int64(_VECTOR))
+def any_bits(builder: Any, vector: Any) -> Any:
+    """The bits that any lane has set. With `|=`, this treats lanes as words."""
+    name = f"llvm.vector.reduce.or.v{LANES}i64"
+    return _call(builder, name, ir.IntType(64), builder.bitcast(vector, _MASKS))
+
+
 @_instruction(types.int64(types.int64))
 def count_bits(builder: Any, word: Any) -> Any:
     return builder.ctpop(word)
@@ -117,11 +129,13 @@ def prefetch(builder: Any, address: Any) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, word(0), word(3), word(1))
 
 
-def _define(operation: Any, name: str) -> None:
-    apply = _instruction(_VECTOR(_VECTOR, _VECTOR))(lambda builder, a, b: getattr(builder, name)(a, b))
+def _define(operation: Any, apply: Any) -> None:
     overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _VECTOR else None)
 
 
-_define(operator.add, "fadd")
-_define(operator.iadd, "fadd")
-_define(operator.mul, "fmul")
+_add = _instruction(_VECTOR(_VECTOR, _VECTOR))(lambda builder, a, b: builder.fadd(a, b))
+_define(operator.add, _add)
+_define(operator.iadd, _add)
+_define(operator.mul, _instruction(_VECTOR(_VECTOR, _VECTOR))(lambda builder, a, b: builder.fmul(a, b)))
+_define(operator.ior, _either)
+_define(operator.or_, _either)

@@ -23,6 +23,7 @@ class ProjectedRows(NamedTuple):
     stops: int
     bases: int
     ends: int
+    origins: int
 
 
 @step
@@ -45,11 +46,17 @@ def select_projected(
     """The rows that hold one of the columns `first` to `last`, the pattern's `length`th item."""
     most, words = count_occurrences(parent, first, last), end_words(search, length)
     if parent.kind == INPUT:
-        return ProjectedRows(most, parent.starts, parent.starts + 4, parent.bases, 0)
+        bases = parent.bases
+        if search.closed:  # The jump to a closure changes them.
+            bases = take(frame, 8 * most)
+            for row in range(most):
+                reals(bases)[row] = reals(parent.bases)[row]
+        return ProjectedRows(most, parent.starts, parent.starts + 4, bases, 0, parent.origins)
     starts, stops, bases = take(frame, 4 * most), take(frame, 4 * most), take(frame, 8 * most)
-    ends = take(frame, 8 * most * words)
+    ends, origins = take(frame, 8 * most * words), take(frame, 4 * most * search.closed)
     occurrences = ints(parent.occurrences + 8 * column_at(parent.columns, first).address)
-    shortest, rows = max(1, search.min_length - length), 0
+    # A closure needs every row. Otherwise a row that is too short for any extension is dropped.
+    shortest, rows = 0 if search.closed else max(1, search.min_length - length), 0
     for occurrence in range(most):
         ahead = 2 * min(occurrence + 2 * _AHEAD, most - 1)
         prefetch(parent.line_values + 8 * occurrences[ahead + 1])
@@ -58,6 +65,8 @@ def select_projected(
         stop = ints(parent.starts)[row + 1]
         ints(starts)[rows], ints(stops)[rows] = line + 1, stop
         reals(bases)[rows] = base * value if search.multiplies else base + value
+        if search.closed:
+            ints(origins)[rows] = ints(parent.origins)[row]
         if words:
             column, inherited = ints(parent.line_columns)[line], end_words(search, length - 1)
             bits = longs(ends + 8 * rows * words)
@@ -66,54 +75,7 @@ def select_projected(
                 bits[word] = longs(parent.ends)[row * inherited + word]
             bits[words - 1] |= ((column == first) + 2 * (column == last)) << (2 * ((length - 1) % 32))
         rows += stop - line > shortest
-    return ProjectedRows(rows, starts, stops, bases, ends)
-
-
-@step
-def tally_sparse(search: Any, parent: Any, projected: ProjectedRows) -> int:
-    """Add up the projected rows' columns. Lists those met in `search.touched`, and returns how many."""
-    columns, values, indexes = ints(parent.line_columns), reals(parent.line_values), ints(search.touched)
-    tallies, multiplies, limited = search.tallies, search.multiplies, search.limited
-    lines = touched = 0
-    for row in range(projected.rows):
-        _fetch_ahead(parent, projected, row)
-        start, stop, base = (
-            ints(projected.starts)[row],
-            ints(projected.stops)[row],
-            reals(projected.bases)[row],
-        )
-        lines += stop - start
-        row_utility, largest_item = base, 0.0
-        if not multiplies:
-            for line in range(start, stop):
-                row_utility += max(values[line], 0.0)
-                largest_item = max(largest_item, values[line])
-        for line in range(start, stop):
-            column, value = columns[line], values[line]
-            tally = tally_at(tallies, column)
-            indexes[touched] = column
-            touched += tally.count == 0
-            tally.count += 1
-            if multiplies:
-                tally.utility_bound = tally.sum = tally.sum + base * value
-                continue
-            tally.sum += base + value
-            tally.utility_bound += max(row_utility + min(value, 0.0), 0.0)
-            if limited:
-                tally.prefix_utility += max(base + value, 0.0)
-                tally.largest_item += largest_item
-                tally.gain += max(value, 0.0)
-    search.effort += 2 * lines
-    return touched
-
-
-@step
-def _fetch_ahead(parent: Any, projected: ProjectedRows, row: int) -> None:
-    """The rows lie far apart, so waiting for memory would take longer than adding them up."""
-    line = ints(projected.starts)[min(row + _AHEAD, projected.rows - 1)]
-    prefetch(parent.line_columns + 4 * line)
-    prefetch(parent.line_values + 8 * line)
-    prefetch(parent.line_values + 8 * line + 64)
+    return ProjectedRows(rows, starts, stops, bases, ends, origins)
 
 
 @step
@@ -129,7 +91,7 @@ def project_sparse(
 
     That jumps from row to row, so it takes as many rows at a time as stay in the processor's cache.
     """
-    frame.kind = SPARSE
+    frame.kind, frame.origins = SPARSE, projected.origins
     frame.occurrences = take(frame, 8 * lines)
     frame.line_columns, frame.line_values = take(frame, 4 * lines), take(frame, 8 * lines)
     frame.starts, frame.bases = take(frame, 4 * projected.rows + 4), take(frame, 8 * projected.rows)

@@ -2,11 +2,13 @@
 
 Merged rows stay together in every extension, so their utilities simply add. Rows with probabilities
 never merge. A row with fewer than two columns is dropped: its patterns are already reported.
+Closed patterns are reported a level later, so for them only an empty row is dropped.
 """
 
 from typing import Any, NamedTuple
 
 from tidemine.common.compiled import step
+from tidemine.search.closure import add_lacks
 from tidemine.search.memory import ints, longs, reals, scratch, take
 from tidemine.search.records import DENSE, column_at
 from tidemine.search.simd import LANES, store, zeros
@@ -51,7 +53,8 @@ def table_from_sparse(search: Any, parent: Any, frame: Any, projected: Projected
     merge = _merge_rows(search, frame, masks, projected.rows, 0, -1)
     # Lines of dropped columns land in slot 0, a spare column, which saves a branch on each line.
     cells = _zeroed(frame, 0 if search.certain else frame.width + 1)
-    rows = frame.rows
+    frame.lacks = _zeroed(frame, frame.lack_words)
+    rows, words = frame.rows, scratch(frame, 8 * frame.lack_words)
     for place in range(frame.width):
         column = column_at(frame.columns, place)
         column.bit, column.address = 1 << place, cells + 8 * rows * (place + 1)
@@ -59,6 +62,8 @@ def table_from_sparse(search: Any, parent: Any, frame: Any, projected: Projected
         source, target = ints(merge.sources)[index], ints(merge.targets)[index]
         reals(frame.bases)[target] += reals(projected.bases)[source]
         reals(frame.counts)[target] += 1
+        if search.closed:
+            add_lacks(search, frame, ints(projected.origins)[source], target, words)
         if not search.certain:
             for line in range(ints(projected.starts)[source], ints(projected.stops)[source]):
                 reals(cells)[slots[columns[line]] * rows + target] += values[line]
@@ -79,12 +84,17 @@ def worth_shrinking(search: Any, frame: Any) -> bool:
 
 @step
 def shrink_table(search: Any, frame: Any) -> None:
-    bases, counts, kept = frame.bases, frame.counts, 0
+    bases, counts, lacks, rows, kept = frame.bases, frame.counts, frame.lacks, frame.rows, 0
     for place in range(frame.width):
         kept |= column_at(frame.columns, place).bit
     merge = _merge_rows(search, frame, frame.masks, frame.rows, frame.held, kept)
     _add_rows(merge, bases, frame.bases)
     _add_rows(merge, counts, frame.counts)
+    frame.lacks = _zeroed(frame, frame.lack_words)
+    for word in range(frame.lack_words):
+        old, new = longs(lacks + 8 * rows * word), longs(frame.lacks + 8 * frame.rows * word)
+        for index in range(merge.rows):
+            new[ints(merge.targets)[index]] |= old[ints(merge.sources)[index]]
     if not search.certain:
         for place in range(frame.width):
             column, values = column_at(frame.columns, place), _zeroed(frame, 1)
@@ -96,11 +106,11 @@ def shrink_table(search: Any, frame: Any) -> None:
 def _merge_rows(search: Any, frame: Any, old_masks: int, old_rows: int, held: int, kept: int) -> _Merge:
     """Give the frame its new masks, and bases and counts of zero."""
     sources, targets = take(frame, 4 * old_rows + 4), take(frame, 4 * old_rows)
-    staying = 0
+    staying, borrow = 0, 1 - search.closed  # Subtracting 1 from a mask clears its lowest bit.
     for row in range(old_rows):
         mask = longs(old_masks)[row]
         ints(sources)[staying] = row
-        staying += (mask & held == held) & ((mask & kept) & ((mask & kept) - 1) != 0)
+        staying += (mask & held == held) & ((mask & kept) & ((mask & kept) - borrow) != 0)
     frame.masks = take(frame, 8 * (staying + LANES))
     masks, bits = longs(frame.masks), 4
     merges = search.certain or not search.multiplies
