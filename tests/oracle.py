@@ -258,8 +258,18 @@ class Oracle:
         if "amount" in line:
             utility = as_written(line["amount"])
         else:
-            listed = self.settings.get("prices", {}).get(item, self.settings.get("default_price"))
+            listed = (
+                self.settings.get("catalogue", {})
+                .get(item, {})
+                .get("price", self.settings.get("default_price"))
+            )
+            listed = self.settings.get("prices", {}).get(item, listed)
             utility = _EXACT.multiply(
                 as_written(line.get("quantity", 1)), as_written(line.get("price", listed))
+            )
+        if self.settings.get("utility") == "profit":
+            cost = line.get("cost", self.settings.get("catalogue", {}).get(item, {}).get("cost"))
+            utility = _EXACT.subtract(
+                utility, _EXACT.multiply(as_written(line.get("quantity", 1)), as_written(cost))
             )
         return utility.quantize(Decimal("0.0001"), decimal.ROUND_HALF_EVEN)

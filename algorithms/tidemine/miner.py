@@ -1,12 +1,17 @@
 """What users of the library call."""
 
+import time
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from tidemine.errors import InputError, SettingError
+from tidemine.errors import InputError, SettingError, option
+from tidemine.model.catalogue import item_name
+from tidemine.model.setting import checked_time
 from tidemine.model.transactions import Transactions
+from tidemine.output.describe import skipped
 from tidemine.result import Result
 from tidemine.settings import QUERY_SETTINGS, Settings
 from tidemine.snapshot import Snapshot
@@ -17,6 +22,11 @@ if TYPE_CHECKING:  # Events and frames are loaded on first use: mining a file sh
     from tidemine.pending import Pending
 
 _BATCHING = {"batch_size", "batch_seconds"}
+_UNUSED_PRICES = (
+    "No line took its price from "
+    + option("prices")
+    + ": each has its own price or amount, or an item that is not listed."
+)
 
 
 class Miner:
@@ -52,7 +62,7 @@ class Miner:
         if self._pending is None:
             from tidemine.pending import Pending
 
-            self._pending = Pending(self.settings, self._stream.pricing)
+            self._pending = Pending(self.settings, self._stream.price_list)
         if isinstance(transaction, Transactions):
             self.extend(transaction)
         elif urgent := self._pending.keep(transaction, len(self._stream.windows)):
@@ -86,11 +96,25 @@ class Miner:
             raise SettingError(
                 f"this miner has a window for each key: name one, such as key={self.keys[0]!r}"
             )
-        return self._labelled(self._stream.snapshot(None if key is None else str(key)))
+        return self._labelled(self._stream.snapshot(None if key is None else item_name(key)))
 
     def advance(self, seconds: float) -> None:
         """Move the clock of batches by time on to these Unix seconds. It never goes back."""
         self._settled().advance(seconds)
+
+    def update_catalogue(self, rows: Mapping[Any, Any], since: Any = None) -> None:
+        """Give items new rows, or None. The new prices hold from the time `since`, by default now."""
+        moment = time.time() if since is None else checked_time("since", since)
+        self._settled().catalogue.update(rows, moment)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What was skipped or went unused, for people."""
+        stream = self._settled()
+        remarks = skipped(stream.late, stream.duplicates)
+        if self.settings.prices and stream.transactions and not stream.price_list.has_used_table:
+            remarks.append(_UNUSED_PRICES)
+        return remarks
 
     @property
     def keys(self) -> list[str | None]:
@@ -131,13 +155,18 @@ class Miner:
         return arrival
 
     def _labelled(self, snapshot: Snapshot) -> Snapshot:
-        return replace(snapshot, labels=self._labels) if self._labels else snapshot
+        """The catalogue's labels come before those that came with the transactions."""
+        if not self._labels:
+            return snapshot
+        both = ChainMap[str, str](snapshot.labels, self._labels)  # type: ignore[arg-type]
+        return replace(snapshot, labels=both if snapshot.labels else self._labels)
 
 
 def _changed(settings: Settings, stated: Mapping[str, Any]) -> Settings:
     """The settings, with the stated ones in place of theirs."""
     window = {name: value for name, value in stated.items() if name not in QUERY_SETTINGS}
-    checked = Settings.of(settings.algorithm, **window)
+    batching = {} if window.keys() & _BATCHING else {"batch_seconds": settings.batch_seconds}
+    checked = Settings.of(settings.algorithm, **window, **batching)
     names = {name for name, value in window.items() if value is not None}
     changes = {name: getattr(checked, name) for name in (names | _BATCHING if names & _BATCHING else names)}
     query = settings.ask(**{name: value for name, value in stated.items() if name not in window})

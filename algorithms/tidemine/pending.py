@@ -11,7 +11,7 @@ from tidemine.limits import MAX_LINES
 from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
 from tidemine.windows.merging import LARGEST_QUANTITY
-from tidemine.windows.pricing import Pricing
+from tidemine.windows.price_list import PriceList
 from tidemine.windows.utilities import LARGEST_UTILITY
 
 _MOST = 1000
@@ -20,8 +20,8 @@ _MOST = 1000
 class Pending:
     """The transactions that `Miner.add` has checked and not yet put in."""
 
-    def __init__(self, settings: Settings, pricing: Pricing) -> None:
-        self._settings, self._pricing = settings, pricing
+    def __init__(self, settings: Settings, price_list: PriceList) -> None:
+        self._settings, self._price_list = settings, price_list
         self._events: list[Any] = []
         self._times: list[float] = []
 
@@ -50,15 +50,15 @@ class Pending:
         return settings.measure.multiplies or sum(map(self._size, event.items)) < LARGEST_UTILITY / 2
 
     def _size(self, line: Any) -> float:
-        """At least the line's utility without its sign, whichever price counts; infinite with none."""
-        if isinstance(line, str | int):
-            return _largest(self._pricing.listed_price(str(line)))
-        quantity = 1.0 if line.quantity is None else abs(line.quantity)
-        if quantity > LARGEST_QUANTITY / MAX_LINES:
-            return math.inf
-        return max(quantity, 1.0) * _largest(
-            line.amount, line.price, self._pricing.listed_price(str(line.item))
-        )
+        """At least the line's utility without its sign, whichever price counts; infinite if in doubt."""
+        is_bare = isinstance(line, str | int)
+        listings = self._price_list.listings(str(line if is_bare else line.item))
+        _, price, cost = listings[0] if len(listings) == 1 else (0, math.nan, math.nan)
+        quantity = 1.0 if is_bare or line.quantity is None else max(1.0, abs(line.quantity))
+        size = _largest(price) if is_bare else _largest(price, line.amount, line.price)
+        if self._settings.utility == "profit":
+            size += _largest(cost, getattr(line, "cost", None))
+        return quantity * size if quantity <= LARGEST_QUANTITY / MAX_LINES else math.inf
 
 
 def _largest(*numbers: float | None) -> float:

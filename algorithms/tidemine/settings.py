@@ -5,11 +5,13 @@ import math
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidemine.constraints import CONSTRAINT_SETTINGS, CONSTRAINTS, Constraint
 from tidemine.errors import SettingError
 from tidemine.measures import DEFAULT_MEASURE, MEASURES, Measure, measures_with
+from tidemine.model.catalogue import Catalogue
 from tidemine.model.setting import check_fields, checked, declared, setting
 
 if TYPE_CHECKING:  # The flags are made from the settings, and `--help` should not wait for NumPy.
@@ -97,12 +99,26 @@ class Settings:
         int, "Transactions in a batch (1000 unless batches go by time).", least=1
     )
     batch_seconds: float | None = setting(float, "Batch by event time: seconds in a batch.", least=0.001)
+    batch_origin: float | None = setting(
+        datetime, "A time at which a batch by time starts, such as a Monday (by default the Unix epoch)."
+    )
     window_batches: int = setting(int, "Keep this many newest batches; 0 keeps all.", 0, least=0)
     decay: float = setting(float, "A batch of age a has weight decay^a.", 1.0, above=0, most=1)
     per_key: bool = setting(bool, "Keep a window for each key.", False)
     max_keys: int = setting(int, "Refuse new keys past this many windows.", 100_000, least=1)
     prices: Mapping[str, float] | None = setting(dict, "Prices of the items whose lines have none.")
     default_price: float | None = setting(float, "The price of an item that has no other.")
+    catalogue: Catalogue | None = setting(
+        dict,
+        "A row for each item: its label, price, cost, and columns such as a category.",
+        check=Catalogue.of,
+    )
+    utility: str = setting(
+        str,
+        "What a line is worth: its revenue, or that less its cost.",
+        "revenue",
+        choices=("revenue", "profit"),
+    )
     exclude_items: tuple[str, ...] = setting(tuple, "Items whose lines are dropped.", ())
     query: Query = field(default_factory=Query)
     measure: Measure = field(init=False, repr=False)
@@ -112,6 +128,10 @@ class Settings:
         object.__setattr__(self, "measure", MEASURES[self.algorithm])
         if self.batch_size is not None and self.batch_seconds is not None:
             raise SettingError("batch_size and batch_seconds cannot be used together: keep one")
+        if self.batch_origin is not None and self.batch_seconds is None:
+            raise SettingError(
+                "batch_origin applies only to batches by time: leave it out, or set batch_seconds"
+            )
         if self.batch_size is None and self.batch_seconds is None:
             object.__setattr__(self, "batch_size", 1000)
 

@@ -5,12 +5,13 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 import numpy as np
 
 from tidemine.model.batch import Batch, rows_of
+from tidemine.model.live_catalogue import LiveCatalogue
 from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
 from tidemine.windows.grouping import parts_of
 from tidemine.windows.intake import Admission, Arrival, Intake
-from tidemine.windows.pricing import Pricing
+from tidemine.windows.price_list import PriceList
 from tidemine.windows.store import Key, Store
 from tidemine.windows.window import Window
 
@@ -20,9 +21,12 @@ OnBatch = Callable[[Snapshot], object] | None
 class Stream:
     """Takes what it can of each run of transactions. One thread at a time may use it."""
 
-    def __init__(self, settings: Settings, notes_changes: bool = True) -> None:
-        self.settings = settings
-        self._store = Store(settings, notes_changes)
+    def __init__(
+        self, settings: Settings, catalogue: LiveCatalogue | None = None, notes_changes: bool = True
+    ) -> None:
+        """`catalogue` takes the place of the settings' own, for a caller that changes it."""
+        self.settings, self.catalogue = settings, catalogue or LiveCatalogue(settings.catalogue)
+        self._store = Store(settings, self.catalogue, notes_changes)
         self._intake = Intake(self._store)
 
     def offer(
@@ -71,7 +75,7 @@ class Stream:
     def rewind(self, clock: float) -> None:
         """Put the clock back. The batches after its own stay, and wait for it again."""
         held = [(key, window.held, window.rise) for key, window in self._store.windows.items()]
-        self._store = Store(self.settings, notes_changes=True)
+        self._store = Store(self.settings, self.catalogue, notes_changes=True)
         self._intake = Intake(self._store)
         self.advance(clock)
         for key, batches, rise in held:
@@ -97,8 +101,8 @@ class Stream:
         return self._store.take_changed()
 
     @property
-    def pricing(self) -> Pricing:
-        return self._intake.pricing
+    def price_list(self) -> PriceList:
+        return self._intake.pricing.price_list
 
     @property
     def windows(self) -> Mapping[Key, Window]:

@@ -17,7 +17,6 @@ from tidemine.miner import Miner
 from tidemine.model.batch import Batch
 from tidemine.model.patterns import Itemsets
 from tidemine.model.rows import Rows
-from tidemine.output.describe import skipped
 from tidemine.queries.results import NO_PATTERNS, result_of
 from tidemine.queries.valuing import value_itemsets
 from tidemine.result import Result
@@ -72,7 +71,7 @@ class Site:
         snapshot = miner.snapshot()
         if len(self.duplicates):
             snapshot = replace(snapshot, batches=tuple(map(self._without_duplicates, snapshot.batches)))
-        remarks += [f"{self.path}: {remark}" for remark in skipped(miner.late, miner.duplicates)]
+        remarks += [f"{self.path}: {remark}" for remark in miner.remarks]
         return snapshot, Reading(snapshot.transactions, transactions.labels, remarks)
 
     def _without_duplicates(self, batch: Batch) -> Batch:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # The flags are made from the measures, and `--help` should not wait for NumPy.
     from tidemine.common.arrays import Array
 
-PRICE_SETTINGS = frozenset({"prices", "default_price"})
+PRICE_SETTINGS = frozenset({"prices", "default_price", "utility"})
 
 
 @dataclass(frozen=True)

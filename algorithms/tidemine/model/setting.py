@@ -1,24 +1,32 @@
 """How a setting is declared and checked. Flags, configuration and requests are made from these fields."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import Field, field, fields
+from datetime import date, datetime
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
+from tidemine.common.instants import unix_seconds
 from tidemine.errors import SettingError
+from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 
 _LARGEST_WHOLE = 10**15
 
 
 def setting(kind: type, text: str, default: Any = None, **rules: Any) -> Any:
-    """A field with its type and help. The rules: `above`, `least`, `most`, `choices`."""
+    """A field with its type and help. The rules: `above`, `least`, `most`, `choices`, or its own `check`."""
     return field(default=default, metadata={"kind": kind, "help": text, **rules})
 
 
 def checked(name: str, value: Any, rules: Mapping[str, Any]) -> Any:
     """The value in its plain form, or an error that says what the setting takes."""
     kind = rules["kind"]
+    if "check" in rules:
+        return rules["check"](value)
+    if kind is datetime:
+        return checked_time(name, value)
     if kind is tuple:
         items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         return tuple(dict.fromkeys(map(str, items)))
@@ -37,6 +45,19 @@ def checked(name: str, value: Any, rules: Mapping[str, Any]) -> Any:
             raise SettingError(f"{name} must be true or false, not {value!r}")
         return value
     return _checked_number(name, value, rules)
+
+
+def checked_time(name: str, value: Any) -> float:
+    """Unix seconds, from those or from a date or time, as an object or in ISO 8601. No zone means UTC."""
+    moment = value.isoformat() if isinstance(value, date) else value
+    with suppress(ValueError):
+        moment = unix_seconds(datetime.fromisoformat(moment)) if isinstance(moment, str) else moment
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(moment, bool) and EARLIEST_TIME <= float(moment) < LATEST_TIME:
+            return float(moment)
+    raise SettingError(
+        f"{name} must be a time such as 2024-01-01T06:00+01:00, or Unix seconds, not {value!r}"
+    )
 
 
 def _checked_number(name: str, value: Any, rules: Mapping[str, Any]) -> Any:

@@ -10,8 +10,30 @@ from tidemine.common.arrays import Array, Codes, Floats, Ints, offsets_of, selec
 from tidemine.common.interning import intern
 
 # Each column, with its value where nothing is stated.
-_LINE_COLUMNS = {"codes": 0, "quantities": 1.0, "prices": np.nan, "amounts": np.nan, "probabilities": 1.0}
-_TRANSACTION_COLUMNS = {"times": np.nan, "received": np.nan, "keys": None, "ids": None, "places": 0}
+_LINE_COLUMNS = {
+    "codes": 0,
+    "quantities": 1.0,
+    "prices": np.nan,
+    "amounts": np.nan,
+    "costs": np.nan,
+    "probabilities": 1.0,
+}
+_TRANSACTION_COLUMNS = {
+    "times": np.nan,
+    "received": np.nan,
+    "keys": None,
+    "ids": None,
+    "places": 0,
+    "actions": 0,
+}
+
+ADD, VOID, REVISE, SEPARATE = range(4)
+"""What an event does. `ADD` follows `id_rule`, and `SEPARATE` never revises.
+
+`VOID` and `REVISE` take back or replace the transaction with the event's key and id, whatever `id_rule` is,
+and are skipped if the window has none.
+"""
+ID_RULES = ("timed", "unique", "repeat")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +67,12 @@ class Transactions:
     source: str = ""
     places: Ints | None = None
     """The line of `source` at which each transaction starts."""
+    costs: Floats | None = None
+    """Of one unit; NaN where a line has none."""
+    actions: Array | None = None
+    """Eight-bit numbers: `ADD`, `VOID`, `REVISE` or `SEPARATE`."""
+    id_rule: str = "timed"
+    """When a known key and id make a revision: at the same time, always (`unique`) or never (`repeat`)."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from tidemine.model.batch import Batch
+from tidemine.model.catalogue import Catalogue
 from tidemine.model.scale import UNITS, Scale, as_written
 from tidemine.model.view import View
 from tidemine.settings import Query, Settings
@@ -33,6 +34,8 @@ class WindowData:
     """Higher than an earlier state's whenever the window has changed."""
     window_id: WindowId = field(default_factory=WindowId)
     labels: Mapping[str, str] = field(default_factory=dict)
+    catalogue: Catalogue | None = None
+    """The one in force. It can change while `version` does not."""
 
     def view(self) -> View:
         return View(self.batches, self.newest, self.settings.decay)

@@ -13,7 +13,7 @@ _NONE = np.empty(0)
 _NO_TEXT = -1
 
 
-def fingerprints_of(transactions: Transactions) -> Ints | None:
+def fingerprints_of(transactions: Transactions, with_costs: bool) -> Ints | None:
     """0 stands for an event without an id."""
     if not transactions.are_events or transactions.ids is None:
         return None
@@ -26,6 +26,7 @@ def fingerprints_of(transactions: Transactions) -> Ints | None:
         transactions.offsets,
         _hashes(transactions.items)[transactions.codes],
         (quantities, prices, amounts, probabilities),
+        transactions.costs if with_costs and transactions.costs is not None else _NONE,
     )
 
 
@@ -66,7 +67,13 @@ def _hash_texts(characters: Codes, lengths: Ints) -> Ints:
 
 @kernel
 def _fingerprint(
-    ids: Ints, keys: Ints, times: Floats, offsets: Ints, items: Ints, numbers: tuple[Array, ...]
+    ids: Ints,
+    keys: Ints,
+    times: Floats,
+    offsets: Ints,
+    items: Ints,
+    numbers: tuple[Array, ...],
+    costs: Floats,
 ) -> Ints:
     fingerprints = np.zeros(len(ids), np.int64)
     for row in range(len(ids)):
@@ -76,6 +83,8 @@ def _fingerprint(
                 state = items[line]
                 for index, default in enumerate((1.0, np.nan, np.nan, 1.0)):
                     state = _mixed(state, _bits(numbers[index], line, default))
+                if len(costs) and not np.isnan(costs[line]):
+                    state = _mixed(state, _bits(costs, line, np.nan))
                 content += state
             state = _mixed(_mixed(0, ids[row]), keys[row] if len(keys) else 0)
             fingerprints[row] = _mixed(_mixed(state, _bits(times, row, np.nan)), content) or 1

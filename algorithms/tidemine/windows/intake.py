@@ -72,7 +72,7 @@ class Intake:
 
     def __init__(self, store: Store) -> None:
         self._store, self._settings = store, store.settings
-        self.pricing = Pricing(store.settings)
+        self.pricing = Pricing(store.settings, store.catalogue)
         self._span = store.settings.span or _ENDLESS_SPAN
         self._last_places = _NONE
         self.clock: float | None = None
@@ -81,7 +81,7 @@ class Intake:
     def prepare(self, transactions: Transactions) -> Arrival:
         """Changes no window."""
         rows, refusals = self.pricing.rows_of(transactions)
-        rows.times, rows.fingerprints = _times_of(transactions), fingerprints_of(transactions)
+        rows.fingerprints = fingerprints_of(transactions, with_costs=self._settings.utility == "profit")
         if self._settings.batch_seconds:
             untimed = np.arange(len(rows)) if rows.times is None else np.flatnonzero(~np.isfinite(rows.times))
             message = "it has no time, which batch_seconds needs"
@@ -182,7 +182,8 @@ class Intake:
     def _batch_of(self, times: Floats) -> Ints:
         """Whole microseconds keep a time that is on a boundary, such as 0.3 by 0.1, in the later batch."""
         length = round((self._settings.batch_seconds or 1) * 1e6)
-        return np.rint(np.clip(times, -4e12, 4e12) * 1e6).astype(np.int64) // min(length, 1 << 62)
+        origin = round((self._settings.batch_origin or 0) * 1e6)
+        return (np.rint(np.clip(times, -4e12, 4e12) * 1e6).astype(np.int64) - origin) // min(length, 1 << 62)
 
     def _past_key_limit(self, keys: list[Key], refused: list[Refusal]) -> list[Refusal]:
         held, most = self._store.windows, self._settings.max_keys
@@ -201,10 +202,3 @@ def _written(time: float) -> str:
         if 0 <= time < 2e11 and math.isfinite(time)
         else str(time)
     )
-
-
-def _times_of(transactions: Transactions) -> Floats | None:
-    times, received = transactions.times, transactions.received
-    if times is None or received is None:
-        return received if times is None else times
-    return np.where(np.isnan(times), received, times)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tidemine.model.batch import Batch, pieces_of
+from tidemine.model.live_catalogue import LiveCatalogue
 from tidemine.model.rows import Rows, Vocabulary
 from tidemine.settings import Settings
 from tidemine.windows.admission import KnownEvents
@@ -22,8 +23,8 @@ _DEPARTURE_BYTES = 72
 class Store:
     """Holds the windows. With `notes_changes`, it lists the keys that `take_changed` is to give."""
 
-    def __init__(self, settings: Settings, notes_changes: bool) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, catalogue: LiveCatalogue, notes_changes: bool) -> None:
+        self.settings, self.catalogue = settings, catalogue
         self.windows: dict[Key, Window] = {}
         self.vocabulary = Vocabulary()
         self.known = KnownEvents()
@@ -73,11 +74,15 @@ class Store:
         window = self.windows.get(key)
         if newest is None:
             newest = window.held[-1].number if window and self._by_count else self.newest
+        catalogue = self.catalogue.current
+        labels = {} if catalogue is None else catalogue.labels
         if window is None or not (batches := tuple(window.through(newest))):
-            return WindowData(self.settings, key, (), newest)
+            return WindowData(self.settings, key, (), newest, labels=labels, catalogue=catalogue)
         # With decay, a new batch changes the weights even if it is empty.
         version = (window.version, newest if self.settings.decay < 1 else 0)
-        return WindowData(self.settings, key, batches, newest, window.rise, version, window.id)
+        return WindowData(
+            self.settings, key, batches, newest, window.rise, version, window.id, labels, catalogue
+        )
 
     def take_changed(self) -> set[Key]:
         assert self._changed is not None

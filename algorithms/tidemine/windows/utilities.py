@@ -1,6 +1,7 @@
 """What each line is worth: its amount, else its quantity times its own price, else times the listed one.
 
-Doubles round nearly every line rightly. The few that lie too near a tie are worked out again in decimals.
+For profit, its quantity times its own cost, else times the listed one, comes off. Doubles round nearly every
+line rightly. The few that lie too near a tie are worked out again in decimals.
 """
 
 from decimal import ROUND_HALF_EVEN, Context, Decimal
@@ -11,10 +12,11 @@ import numpy as np
 from tidemine.common.arrays import Bools, Bytes, Codes, Floats, Ints
 from tidemine.common.compiled import kernel, step
 from tidemine.model.scale import UNITS
+from tidemine.windows.price_list import Listed
 
 LARGEST_UTILITY = 1e11
 """For a transaction's lines together, without their signs. It also keeps out a scanned barcode."""
-FINE, NO_PRICE, TOO_LARGE, TOO_MANY = range(4)
+FINE, NO_PRICE, NO_COST, TOO_LARGE, TOO_MANY = range(5)
 """What is wrong with a transaction."""
 _EXACT = Context(prec=80, rounding=ROUND_HALF_EVEN)
 
@@ -27,49 +29,56 @@ class Lines(NamedTuple):
     quantities: Floats
     prices: Floats
     amounts: Floats
+    costs: Floats
     probabilities: Floats
 
 
-def utilities_of(lines: Lines, listed: Floats, excluded: Bools, faults: Bytes) -> Ints:
-    """Each line's utility in ten-thousandths. `listed` and `excluded` go by item.
+def utilities_of(lines: Lines, listed: Listed, excluded: Bools, faults: Bytes) -> Ints:
+    """Each line's utility in ten-thousandths. `excluded` goes by item.
 
     A transaction that cannot be priced gets a fault, and the faulty item's code as its first utility.
     """
     utilities = np.empty(len(lines.codes), np.int64)
     near_ties = _round_utilities(lines, listed, excluded, utilities, faults)
     if len(near_ties):
-        # A price list has few prices, so the same factors come again and again.
+        # A shop has few prices, so the same factors come again and again.
         factors, places = np.unique(_factors_of(lines, listed, near_ties), axis=0, return_inverse=True)
-        utilities[near_ties] = np.array([_exact(*each) for each in factors.tolist()])[places.ravel()]
+        utilities[near_ties] = np.array([_exact(each) for each in factors.tolist()])[places.ravel()]
     return utilities
 
 
-def _exact(price: float, units: float) -> int:
-    utility = _EXACT.multiply(Decimal(repr(price)), Decimal(repr(units)))
+def _exact(factors: list[float]) -> int:
+    price, units, cost, quantity = (Decimal(repr(factor)) for factor in factors)
+    utility = _EXACT.subtract(_EXACT.multiply(price, units), _EXACT.multiply(cost, quantity))
     return int(_EXACT.to_integral_value(_EXACT.multiply(utility, UNITS)))
 
 
 @step
-def _factors(lines: Lines, listed: Floats, line: int) -> tuple[float, float]:
-    """A price and a number of units, whose product is the line's worth. The price is NaN if it has none."""
+def _factors(lines: Lines, listed: Listed, line: int) -> tuple[float, float, float, float]:
+    """The line is worth price * units - cost * quantity. A price or cost that it lacks is NaN."""
+    quantity, cost = lines.quantities[line] if len(lines.quantities) else 1.0, 0.0
+    if len(listed.costs):
+        cost = lines.costs[line] if len(lines.costs) else np.nan
+        cost = listed.costs[listed.of_lines[line]] if np.isnan(cost) else cost
     if len(lines.amounts) and not np.isnan(lines.amounts[line]):
-        return lines.amounts[line], 1.0
-    quantity = lines.quantities[line] if len(lines.quantities) else 1.0
+        return lines.amounts[line], 1.0, cost, quantity
     if len(lines.prices) and not np.isnan(lines.prices[line]):
-        return lines.prices[line], quantity
-    return listed[lines.codes[line]], quantity
+        return lines.prices[line], quantity, cost, quantity
+    listed.is_used[listed.of_lines[line]] = True
+    return listed.prices[listed.of_lines[line]], quantity, cost, quantity
 
 
 @kernel
-def _factors_of(lines: Lines, listed: Floats, chosen: Codes) -> Floats:
-    factors = np.empty((len(chosen), 2))
+def _factors_of(lines: Lines, listed: Listed, chosen: Codes) -> Floats:
+    factors = np.empty((len(chosen), 4))
     for place, line in enumerate(chosen):
-        factors[place, 0], factors[place, 1] = _factors(lines, listed, line)
+        for column, factor in enumerate(_factors(lines, listed, line)):
+            factors[place, column] = factor
     return factors
 
 
 @kernel
-def _round_utilities(lines: Lines, listed: Floats, excluded: Bools, utilities: Ints, faults: Bytes) -> Codes:
+def _round_utilities(lines: Lines, listed: Listed, excluded: Bools, utilities: Ints, faults: Bytes) -> Codes:
     """Fill in utilities and faults. Returns the lines too near a tie for doubles to round them."""
     near_ties, count = np.empty(len(utilities), np.int32), 0
     for row in range(len(faults)):
@@ -77,15 +86,16 @@ def _round_utilities(lines: Lines, listed: Floats, excluded: Bools, utilities: I
         for line in range(lines.offsets[row], lines.offsets[row + 1]):
             if excluded[lines.codes[line]]:
                 continue
-            price, units = _factors(lines, listed, line)
-            turnover += abs(price * units)
+            price, units, cost, quantity = _factors(lines, listed, line)
+            size = abs(price * units) + abs(cost * quantity)
+            turnover += size
             if not turnover <= LARGEST_UTILITY:
-                faults[row] = NO_PRICE if np.isnan(price) else TOO_LARGE
+                faults[row] = NO_PRICE if np.isnan(price) else NO_COST if np.isnan(cost) else TOO_LARGE
                 utilities[lines.offsets[row]], count = lines.codes[line], count_before
                 break
-            steps = price * units * UNITS
+            steps = (price * units - cost * quantity) * UNITS
             utilities[line] = nearest = np.rint(steps)
-            if 0.5 - abs(steps - nearest) <= 1e-15 * abs(steps):
+            if 0.5 - abs(steps - nearest) <= 1e-15 * UNITS * size:
                 near_ties[count] = line
                 count += 1
     return near_ties[:count]

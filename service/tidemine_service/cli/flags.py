@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import Field
+from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,8 +40,8 @@ Show = Annotated[
     int, typer.Option(min=0, metavar="N", help="Rows in the table; 0 shows all.", rich_help_panel="Output")
 ]
 
-_TYPES: dict[type, Any] = {tuple: list[str], dict: Path}
-_METAVARS = {int: "N", float: "X", dict: "FILE", str: "NAME", tuple: "NAME"}
+_TYPES: dict[type, Any] = {tuple: list[str], dict: Path, datetime: str}
+_METAVARS = {int: "N", float: "X", dict: "FILE", str: "NAME", tuple: "NAME", datetime: "TIME"}
 
 
 def _parameter(setting: Field[Any], panel: str) -> inspect.Parameter:

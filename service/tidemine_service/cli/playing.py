@@ -7,7 +7,6 @@ from dataclasses import replace
 from tidemine.errors import SettingError
 from tidemine.miner import Miner
 from tidemine.model.transactions import Transactions
-from tidemine.output.describe import skipped
 from tidemine.result import Result
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
@@ -44,7 +43,7 @@ def play(
             ):
                 result = search(snapshot, advance)
             results.add(replace(result, labels=transactions.labels))
-    for remark in skipped(miner.late, miner.duplicates):
+    for remark in miner.remarks:
         say(remark)
 
 

@@ -1,5 +1,6 @@
 """A `[miners.NAME]` table: the library's settings, and when the service publishes results."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -32,7 +33,7 @@ def _not_a_switch(value: Any) -> Any:
 Whole = Annotated[int, BeforeValidator(_not_a_switch)]
 Number = Annotated[float, BeforeValidator(_not_a_switch)]
 # The environment holds only text, so the models convert. `Settings` does all the checking.
-_TYPES: dict[type, Any] = {int: Whole, float: Number, tuple: list[str | int], dict: Any}
+_TYPES: dict[type, Any] = {int: Whole, float: Number, tuple: list[str | int], dict: Any, datetime: Any}
 
 if TYPE_CHECKING:
     _Stated = Table
