@@ -4,7 +4,6 @@ import json
 import logging
 import re
 import socket
-import time
 import urllib.request
 from pathlib import Path
 
@@ -13,13 +12,16 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 from kafka.admin import (
     ACL,
+    ACLFilter,
     ACLOperation,
     ACLPermissionType,
     ACLResourcePatternType,
     ResourcePattern,
+    ResourcePatternFilter,
     ResourceType,
 )
 
+from tests.service.on_kafka import until
 from tidemine.errors import SettingError
 from tidemine_service.config import load_config
 from tidemine_service.config.kafka import KafkaConfig
@@ -28,6 +30,13 @@ from tidemine_service.kafka.internals import receive
 from tidemine_service.kafka.sending import sending
 from tidemine_service.kafka.subscription import subscribe
 
+ANY_ACL = ACLFilter(
+    None,
+    None,
+    ACLOperation.ANY,
+    ACLPermissionType.ANY,
+    ResourcePatternFilter(ResourceType.ANY, None, ACLResourcePatternType.ANY),
+)
 SECRET = "opensesame41"
 USERS = ("root", "service", "send", "request", "watch")
 MINER = '[miners.m]\nalgorithm = "uds-fim"\nwindow_batches = 1\nevery_seconds = 0\n'
@@ -208,8 +217,10 @@ def test_the_documented_acls_are_enough_for_every_command(secure, configure, nam
     denied = tidemine("check", "-c", paths["service"])
     assert (denied.returncode, "denied access" in denied.stderr) == (1, True)
     with open_admin(KafkaConfig(bootstrap_servers=secure.address)) as admin:
-        assert not admin.create_acls(list(documented_acls(name)))["failed"]
-    time.sleep(0.5)  # The broker applies ACLs a moment after the controller has taken them.
+        acls = list(documented_acls(name))
+        assert not admin.create_acls(acls)["failed"]
+        # The broker applies ACLs a moment after the controller has taken them.
+        until(lambda: len(admin.describe_acls(ANY_ACL)[0]) == len(acls))
     (folder / "baskets.txt").write_text("1 2\n1\n")
 
     runs = [tidemine("check", "-c", paths["service"])]

@@ -1,7 +1,6 @@
 """Crashes, take-overs and lost topics, on a real broker: what has gone wrong for other stream processors."""
 
 import threading
-import time
 from contextlib import closing
 
 import pytest
@@ -86,7 +85,6 @@ def test_restore_after_compaction(deploy):
         service.send(more := baskets(20, seed=len(events)))
         events.extend(more)
         service.ask()
-        time.sleep(0.3)
         return all(record.key != b"m/segment/0#0" for record in stored_records(service)[0])
 
     until(first_segment_is_gone)

@@ -57,7 +57,7 @@ def open_admin(config: KafkaConfig, **options: Any) -> KafkaAdminClient:
     return _open(KafkaAdminClient, config, options)
 
 
-def is_refusal(error: BaseException) -> bool:
+def is_denial(error: BaseException) -> bool:
     """Tells a cluster that says no, which stops the service, from one that is away, which it waits for."""
     refusals = (AuthorizationError, SaslAuthenticationFailedError)
     return isinstance(error, refusals) or isinstance(error.__cause__, refusals)

@@ -42,6 +42,8 @@ def unshared(config: Config, running: str = "") -> SettingError:
 
 
 class Group:
+    """The consumer group, seen from outside."""
+
     def __init__(self, admin: KafkaAdminClient, config: Config) -> None:
         self._admin, self._config = admin, config
 

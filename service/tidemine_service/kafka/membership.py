@@ -13,7 +13,7 @@ from kafka.errors import InconsistentGroupProtocolError, InvalidSessionTimeoutEr
 
 from tidemine_service.checkpoint.output import GLOBAL
 from tidemine_service.config import Config
-from tidemine_service.kafka.connection import is_refusal, open_consumer
+from tidemine_service.kafka.connection import is_denial, open_consumer
 from tidemine_service.kafka.group import client_id, protocol_name, unshared
 from tidemine_service.kafka.offsets import HAS_STATE, marked_partition
 from tidemine_service.telemetry.logs import log
@@ -23,6 +23,8 @@ _REJOIN_MS = 30_000
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Polls the group on a thread of its own, so that a busy pipeline never misses a rebalance."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.leases: Mapping[int, object] = {}
@@ -92,7 +94,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         except InconsistentGroupProtocolError:
             raise unshared(self._config) from None
         except KafkaError as error:
-            if is_refusal(error) or isinstance(error, InvalidSessionTimeoutError):
+            if is_denial(error) or isinstance(error, InvalidSessionTimeoutError):
                 raise
             log.debug("group_unavailable", error=str(error))
             self._stop.wait(HEARTBEAT_SECONDS)

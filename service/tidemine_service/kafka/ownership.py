@@ -10,7 +10,7 @@ from typing import NamedTuple
 from kafka.errors import KafkaError
 
 from tidemine_service.kafka.background import in_background
-from tidemine_service.kafka.connection import BrokerError, explained, is_refusal
+from tidemine_service.kafka.connection import BrokerError, explained, is_denial
 from tidemine_service.kafka.membership import HEARTBEAT_SECONDS, Membership
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.restoring import restore_shard
@@ -36,6 +36,8 @@ def _close_unused(restored: Future[tuple[Shard, Writer]]) -> None:
 
 
 class Ownership:
+    """Keeps the pipeline's shards in step with the group's assignment, and a writer for each."""
+
     def __init__(self, pipeline: Pipeline, membership: Membership) -> None:
         self._pipeline, self._membership, self._context = pipeline, membership, pipeline.context
         self.writers: dict[int, Writer] = {}
@@ -81,7 +83,7 @@ class Ownership:
 
     def _fail(self, number: int, event: str, failure: BaseException) -> None:
         self._drop(number)
-        if is_refusal(failure) or not isinstance(failure, KafkaError | BrokerError | TimeoutError):
+        if is_denial(failure) or not isinstance(failure, KafkaError | BrokerError | TimeoutError):
             with explained(self._context.config.kafka):
                 raise failure
         self.trouble = str(failure)

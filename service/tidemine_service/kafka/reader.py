@@ -18,6 +18,8 @@ _WORK_SECONDS = 0.025
 
 
 class Reader:
+    """The one consumer of the poll loop. It is in no group: positions come from the stored state."""
+
     def __init__(self, pipeline: Pipeline, offsets: Offsets, request_partitions: int) -> None:
         self._pipeline, self._offsets, self._config = pipeline, offsets, pipeline.context.config
         self._requests = [TopicPartition(self._config.requests_topic, p) for p in range(request_partitions)]

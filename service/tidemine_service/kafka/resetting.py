@@ -51,6 +51,8 @@ def _records_of(miner: str, records: Mapping[bytes, bytes]) -> dict[bytes, bytes
 
 
 class Reset:
+    """The steps of `tidemine reset`, which asks the user between them."""
+
     def __init__(self, config: Config, miners: Sequence[str]) -> None:
         self._config, self._miners = config, miners
         with closing(open_admin(config.kafka)) as admin:

@@ -17,6 +17,8 @@ _DELIVERY_SECONDS = 60
 
 
 class Sender:
+    """Sends to one topic, with one lot on its way while the next is made."""
+
     def __init__(self, producer: KafkaProducer, topic: str, partitions: int) -> None:
         self._producer = producer
         self._topic = topic

@@ -77,6 +77,8 @@ def read_state(
 
 
 class Store:
+    """Reads a shard's state once, and then commits its transactions."""
+
     def __init__(self, config: Config, shard: int) -> None:
         self._config, self._partition = config, state_partition(config, shard)
         self._chunker = Chunker({}, config.kafka.max_message_bytes)

@@ -16,6 +16,8 @@ from tidemine_service.messages.requests import no_such_miner
 
 
 class Subscription:
+    """Joins the parts of the results on a pattern topic."""
+
     def __init__(self, consumer: KafkaConsumer, report: Callable[[str], None]) -> None:
         self._report = report
         self._consumer = consumer
