@@ -14,7 +14,7 @@ class Option(NamedTuple):
 class Message(str):
     """Text that names options. It reads as the library's keywords; `spelled` writes them another way.
 
-    Join the parts with `+`. An f-string makes plain text of them.
+    Join the parts with `+` or `Message.of`. An f-string makes plain text of them.
 
     >>> "use " + option("date_order", "dmy")
     "use date_order='dmy'"
@@ -27,6 +27,13 @@ class Message(str):
         message = super().__new__(cls, _written(flat, _as_keyword))
         message.parts = tuple(flat)
         return message
+
+    @classmethod
+    def of(cls, template: str, *parts: object) -> Self:
+        """The template with a part in place of each `{}`. Users' text belongs in the parts."""
+        texts = template.split("{}")
+        filled = [*(part if isinstance(part, str) else str(part) for part in parts), ""]
+        return cls(*(piece for pair in zip(texts, filled, strict=True) for piece in pair))
 
     def __add__(self, other: str) -> "Message":
         return Message(self, other)

@@ -7,12 +7,14 @@ import pyarrow as pa
 
 from tidemine.common.arrays import Ints, offsets_of
 from tidemine.common.interning import intern
+from tidemine.files.catalogues import to_catalogue
+from tidemine.files.forms import finished
 from tidemine.files.options import ReadOptions
-from tidemine.files.sizes import check_lines
 from tidemine.files.tables.arrow import column_of
 from tidemine.files.tables.lines import to_line_transactions
 from tidemine.files.tables.roles import ROLES, plain
 from tidemine.files.tables.table import Column, Table
+from tidemine.model.catalogue import Catalogue
 from tidemine.model.transactions import Transactions
 
 _SOURCE = "the frame"
@@ -28,15 +30,25 @@ def from_frame(frame: Any, **options: Any) -> Transactions:
         frame = frame.collect()
     names, columns = _columns(frame)
     if not stated.names_columns and _is_one_hot(names, columns):
-        return check_lines(_from_one_hot(names, columns))
+        return finished(_from_one_hot(names, columns), stated, lambda remark: None)
+    return finished(
+        to_line_transactions(_table(frame), stated, lambda remark: None), stated, lambda remark: None
+    )
+
+
+def catalogue_from_frame(frame: Any, **options: Any) -> Catalogue:
+    return to_catalogue(_table(frame), ReadOptions.of(**options))
+
+
+def _table(frame: Any) -> Table:
+    names, columns = _columns(frame)
     if hasattr(frame, "reset_index") and any(frame.index.names):
         names, columns = _columns(frame.reset_index(allow_duplicates=True))
 
     def load(positions: list[int]) -> tuple[list[Column], Ints]:
         return [_column(names[at], columns[at]) for at in positions], np.arange(len(frame)) + 1
 
-    table = Table(_SOURCE, names, load, unit="row")
-    return check_lines(to_line_transactions(table, stated, lambda remark: None))
+    return Table(_SOURCE, names, load, unit="row")
 
 
 def _columns(frame: Any) -> tuple[list[str], list[Any]]:

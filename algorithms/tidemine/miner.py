@@ -5,9 +5,11 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from tidemine.errors import InputError, SettingError, option
+from tidemine.files import read_catalogue
 from tidemine.model.catalogue import item_name
 from tidemine.model.setting import checked_time
 from tidemine.model.transactions import Transactions
@@ -41,6 +43,8 @@ class Miner:
     """
 
     def __init__(self, algorithm: str | Settings, **settings: Any) -> None:
+        if "catalogue" in settings:
+            settings["catalogue"] = _as_catalogue(settings["catalogue"])
         if isinstance(algorithm, Settings):
             self.settings = _changed(algorithm, settings) if settings else algorithm
         else:
@@ -171,6 +175,17 @@ def _changed(settings: Settings, stated: Mapping[str, Any]) -> Settings:
     changes = {name: getattr(checked, name) for name in (names | _BATCHING if names & _BATCHING else names)}
     query = settings.ask(**{name: value for name, value in stated.items() if name not in window})
     return replace(settings, query=query, **changes)
+
+
+def _as_catalogue(source: Any) -> Any:
+    """A file or frame is read here. `Settings` takes the other forms."""
+    if isinstance(source, str | PathLike):
+        return read_catalogue(source)
+    if hasattr(source, "shape"):
+        from tidemine.frames import catalogue_from_frame
+
+        return catalogue_from_frame(source)
+    return source
 
 
 def _as_transactions(source: Any) -> Transactions:

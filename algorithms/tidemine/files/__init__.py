@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tidemine.files.options import ReadOptions, Report
 
 if TYPE_CHECKING:
+    from tidemine.model.catalogue import Catalogue
     from tidemine.model.transactions import Transactions
 
 
@@ -30,3 +31,10 @@ def read_prices(path: str | PathLike[str], **options: Any) -> dict[str, float]:
     from tidemine.files.prices import read_price_table
 
     return read_price_table(path, ReadOptions.of(**options))
+
+
+def read_catalogue(path: str | PathLike[str], **options: Any) -> "Catalogue":
+    """Load a table with a row for each item."""
+    from tidemine.files.catalogues import catalogue_table
+
+    return catalogue_table(path, ReadOptions.of(**options))

@@ -3,6 +3,7 @@
 import re
 from os import PathLike
 
+from tidemine.files.names import report_twins, with_composed_names
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.sizes import check_lines
 from tidemine.files.source import Source, load
@@ -21,10 +22,24 @@ def read_transactions(
     path: str | PathLike[str], options: ReadOptions, report: Report, threads: int | None
 ) -> Transactions:
     source = load(path, options.encoding)
-    transactions = check_lines(_read(source, options, report, threads))
-    if not len(transactions):
-        report(f"{source.name} holds no transactions")
-    return transactions
+    return finished(_read(source, options, report, threads), options, report)
+
+
+def finished(transactions: Transactions, options: ReadOptions, report: Report) -> Transactions:
+    """The last steps for every form: limits, names, and the span or key that was asked for."""
+    whole = with_composed_names(check_lines(transactions))
+    report_twins(whole, report)
+    if not len(whole):
+        report(f"{whole.source} holds no transactions")
+    if not len(whole) or (options.since, options.until, options.key) == (None, None, None):
+        return whole
+
+    from tidemine.files.selection import select, span_of
+
+    kept = select(whole, options.since, options.until, options.key)
+    covered = "" if len(kept) else f"; the file runs {span_of(whole)}"
+    report(f"{whole.source}: kept {len(kept):,} of {len(whole):,} transactions{covered}")
+    return kept
 
 
 def _read(source: Source, options: ReadOptions, report: Report, threads: int | None) -> Transactions:

@@ -28,6 +28,7 @@ class ReadOptions:
     quantity_column: str | None = _option(str, "The column of quantities.")
     price_column: str | None = _option(str, "The column of unit prices.")
     amount_column: str | None = _option(str, "The column of line totals.")
+    cost_column: str | None = _option(str, "The column of unit costs, for profit.")
     probability_column: str | None = _option(str, "The column of probabilities.")
     time_column: tuple[str, ...] | None = _option(
         tuple, "The column of times, or of dates and then of times."
@@ -40,6 +41,9 @@ class ReadOptions:
         str, "The order in dates like 01/02/03, if it is in doubt.", choices=("dmy", "mdy", "ymd")
     )
     encoding: str | None = _option(str, "The text's encoding, such as cp1252 or utf-16, if it is not UTF-8.")
+    since: str | None = _option(str, "Keep transactions from this time on, such as 2024-03-01.", shown="TIME")
+    until: str | None = _option(str, "Keep transactions before this time.", shown="TIME")
+    key: str | None = _option(str, "Keep the transactions of this key, such as a store.")
 
     @classmethod
     def of(cls, **stated: Any) -> "ReadOptions":

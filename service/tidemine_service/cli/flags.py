@@ -57,7 +57,7 @@ def _parameter(setting: Field[Any], panel: str) -> inspect.Parameter:
         f"{flag}/--no-{flag[2:]}" if setting.default is True else flag,
         *(["-a"] if setting.name == "algorithm" else []),
         help=text + (f" Default: {str(setting.default).lower()}." if has_default else ""),
-        metavar="|".join(rules.get("choices", ())) or _METAVARS.get(kind),
+        metavar="|".join(rules.get("choices", ())) or rules.get("shown") or _METAVARS.get(kind),
         show_default=False,
         rich_help_panel=panel,
     )

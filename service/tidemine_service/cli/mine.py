@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 from tidemine.errors import SettingError
-from tidemine.files import read, read_prices
 from tidemine.measures import DEFAULT_MEASURE
 from tidemine.settings import Settings
-from tidemine_service.cli.flags import AsJson, Output, Plot, Show, file_flags, setting_flags, spelling_of
+from tidemine_service.cli.flags import AsJson, Output, Plot, Show, file_flags, setting_flags
+from tidemine_service.cli.inputs import check_prices, load, with_tables
 from tidemine_service.cli.progress import announcing_compilation, progress_bar
 from tidemine_service.cli.terminal import say
 
@@ -48,16 +48,13 @@ def command(
     """Mine a file: events, a line table (CSV, Excel, Parquet), SPMF text or baskets, plain or gzipped."""
     across_sites = workers is not None or scheduler is not None
     _check_usage(files, across_sites, every_batch=every_batch, engine=engine, pin=pin)
-    _check_output(output, [*files, settings.get("prices")])
+    _check_output(output, [*files, settings.get("prices"), settings.get("catalogue")])
     pins = _pins(pin or [])
     algorithm = settings.pop("algorithm", DEFAULT_MEASURE.name)
-    if "prices" in settings:
-        settings["prices"] = read_prices(settings["prices"], **spelling_of(reading))
-    checked = Settings.of(algorithm, **settings)
 
     from tidemine_service.cli.results import Results
 
-    many = every_batch or checked.per_key
+    many = every_batch or settings.get("per_key", False)
     results = Results(as_json=as_json, output=output, plot=plot, show=show, many=many, threads=threads)
     with announcing_compilation(), results:
         if across_sites:
@@ -72,14 +69,15 @@ def command(
                     read_options=reading,
                     report=say,
                     progress=advance,
-                    **settings,
+                    **with_tables(settings, reading),
                 )
             results.add(result)
         else:
             from tidemine_service.cli.playing import play, search_by
 
-            with progress_bar("Reading"):
-                transactions = read(files[0], report=say, threads=threads, **reading)
+            transactions, settings = load(files[0], settings, reading, threads)
+            checked = Settings.of(algorithm, **settings)
+            check_prices(transactions, settings, checked)
             play(transactions, checked, search_by(engine, threads), results, every_batch=every_batch)
     raise typer.Exit(results.status)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 
 from tidemine.errors import SettingError
 from tidemine.miner import Miner
@@ -42,7 +41,7 @@ def play(
                 nullcontext(_share(overall, done, expected)) if overall else progress_bar("Mining") as advance
             ):
                 result = search(snapshot, advance)
-            results.add(replace(result, labels=transactions.labels))
+            results.add(result)
     for remark in miner.remarks:
         say(remark)
 

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from tidemine.files import read_catalogue, read_prices
 from tidemine.settings import SETTINGS, Settings
 
 _LEAST_MARGIN = 3600.0
@@ -67,11 +68,10 @@ class MinerConfig(_Stated):
     @model_validator(mode="after")
     def _make_settings(self, info: ValidationInfo) -> Self:
         stated = {name: getattr(self, name) for name in SETTINGS}
-        if isinstance(stated["prices"], str):
-            from tidemine.files import read_prices
-
-            folder = (info.context or {}).get("folder", Path())
-            stated["prices"] = read_prices(folder / Path(stated["prices"]).expanduser())
+        folder = (info.context or {}).get("folder", Path())
+        for name, read in (("prices", read_prices), ("catalogue", read_catalogue)):
+            if isinstance(stated[name], str):
+                stated[name] = read(folder / Path(stated[name]).expanduser())
         self._settings = Settings.of(**stated)
         if stated["window_batches"] is None and self._settings.decay == 1:
             raise ValueError(

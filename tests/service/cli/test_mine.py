@@ -51,6 +51,18 @@ def test_people_get_a_table_and_are_told_the_columns(mine):
     assert "item = sku" in err
 
 
+def test_an_item_can_be_named_by_its_label(mine):
+    for flag in ("--exclude-items Bread", "--containing Jam --max-length 1"):
+        [result] = results(mine(f"sales.csv -a hui --json {flag}")[1])
+        assert result["patterns"] == [{"items": ["j"], "value": 16, "count": 2}]
+
+
+def test_profit_from_a_catalogue_over_a_span_of_one_store(mine):
+    Path("items.csv").write_text("SKU;Name;Unit cost\nb;Loaf;1,50\nj;Jam;3\n")
+    flags = "--catalogue items.csv --utility profit --key north --until 2024-03-03"
+    assert re.search(r"1 +Loaf \(b\) \+ Jam \(j\) +3\.00 +1", mine(f"sales.csv -a hui {flags}")[1])
+
+
 def test_json_is_all_that_standard_output_holds(mine):
     [result] = results(mine("sales.csv -a hui --min-value 9 --json --output out.csv")[1])
     assert result["patterns"] == [
@@ -134,7 +146,9 @@ def test_a_plot_shows_patterns_and_their_course(mine):
         ("sales.csv --qrc 2", "ihuqi"),
         ("sales.csv --top-k 3 --min-value 1", "keep one"),
         ("sales.csv --price-column Cost", "no column 'Cost'"),
-        ("sales.csv --price-column=", "line 2"),
+        ("sales.csv --price-column=", "--algorithm uds-fim or `tidemine bundles`"),
+        ("sales.csv --exclude-items Jamm", "no item has the name or label 'Jamm'; the nearest are 'Jam'"),
+        ("sales.csv --containing J", "--containing: no item"),
         ("sales.csv --key-column= --per-key", "--key-column"),
         ("sales.csv --output sales.csv", "overwrite"),
         ("sales.csv --output out.doc", ".parquet"),

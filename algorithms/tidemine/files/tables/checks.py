@@ -71,7 +71,10 @@ def _total_is_repeated(lines: Lines, report: Report) -> None:
 def _price_is_a_total(lines: Lines, report: Report) -> None:
     """A "price" that grows in step with an item's quantity is the line's total."""
     numbers = lines.numbers
-    if lines.options.price_column is not None or set(numbers) - {"probabilities"} != {"prices", "quantities"}:
+    if lines.options.price_column is not None or set(numbers) - {"probabilities", "costs"} != {
+        "prices",
+        "quantities",
+    }:
         return
     item, name = lines.roles["item"][0], lines.roles["price"][0].name
     quantities, prices = numbers["quantities"], numbers["prices"]

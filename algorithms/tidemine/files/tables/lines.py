@@ -15,7 +15,13 @@ from tidemine.files.tables.table import CellError, Column, Table, text_of
 from tidemine.files.tables.times import to_times
 from tidemine.model.transactions import Transactions
 
-_NUMBERS = {"quantity": "quantities", "price": "prices", "amount": "amounts", "probability": "probabilities"}
+_NUMBERS = {
+    "quantity": "quantities",
+    "price": "prices",
+    "amount": "amounts",
+    "cost": "costs",
+    "probability": "probabilities",
+}
 
 
 def to_line_transactions(table: Table, options: ReadOptions, report: Report) -> Transactions:

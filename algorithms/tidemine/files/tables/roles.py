@@ -44,6 +44,7 @@ _RANKS = {
         "total totalprice pricetotal totalamount totalsales subtotal",
         "utility",
     ],
+    "cost": ["unitcost costeach costperunit costperitem", "costprice itemcost productcost", "cost"],
     "probability": ["probability prob", "confidence likelihood"],
     "time": [
         f"timestamp datetime {_joined(_SALES, 'datetime timestamp')} eventtime",
