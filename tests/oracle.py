@@ -27,6 +27,10 @@ class Transaction(NamedTuple):
     holdings: dict[str, Holding]
     is_pure_return: bool
     content: dict | None
+    first: dict | None = None
+    """The event that took this place."""
+    arrival: int = 0
+    is_void: bool = False
 
 
 class Pattern(NamedTuple):
@@ -66,7 +70,8 @@ class Window:
         self.is_rounded = self.algorithm == "uds-fim" or self.decay < 1
         self.batches = {}
         self.newest = 0
-        self.rise = Fraction(0)
+        self.starts = []
+        """For each batch that has started, how many events had arrived before."""
 
     def weight(self, number):
         return _EXACT.power(self.decay, self.newest - number)
@@ -75,10 +80,25 @@ class Window:
         most = self.settings.get("window_batches") or math.inf
         return self.newest - number < most and self.weight(number) >= LEAST_WEIGHT
 
-    def start_batch(self, number):
-        if self.algorithm == "sum" and self.decay == 1 and not self.settings.get("window_batches"):
-            singles = self.patterns(max_length=1)
-            self.rise += min((pattern.value for pattern in singles if pattern.value > 0), default=0)
+    @property
+    def rise(self):
+        """Worked out from what the window holds now, as if no event had needed a revision."""
+        if self.algorithm != "sum" or self.decay < 1 or self.settings.get("window_batches"):
+            return 0
+        rise, totals, rows = (
+            0,
+            defaultdict(Fraction),
+            sorted((one for _, one in self.rows), key=lambda one: -one.arrival),
+        )
+        for start in self.starts:
+            while rows and rows[-1].arrival < start:
+                for item, holding in rows.pop().holdings.items():
+                    totals[item] += Fraction(holding.value)
+            rise += min((total for total in totals.values() if total > 0), default=0)
+        return rise
+
+    def start_batch(self, number, arrival):
+        self.starts.append(arrival)
         self.newest = number
         self.batches = {number: batch for number, batch in self.batches.items() if self.reaches(number)}
 
@@ -86,7 +106,9 @@ class Window:
     def rows(self):
         """Each transaction with its weight, oldest batch first."""
         weights = {number: self.weight(number) for number in sorted(self.batches)}
-        return [(weights[number], one) for number in weights for one in self.batches[number]]
+        return [
+            (weights[number], one) for number in weights for one in self.batches[number] if not one.is_void
+        ]
 
     @property
     def total(self):
@@ -188,7 +210,7 @@ def _narrowest(patterns):
 
 def _content(event):
     """What an event with an id shares with its duplicates: everything but the order of its lines."""
-    return event | {"items": sorted(map(repr, event["items"]))} if "id" in event else None
+    return event | {"items": sorted(map(repr, event["items"])), "action": None} if "id" in event else None
 
 
 class Oracle:
@@ -198,6 +220,7 @@ class Oracle:
         self.settings = {"algorithm": algorithm, **settings}
         self.windows = defaultdict(lambda: Window(self.settings))
         self.clock_batch = None
+        self.arrivals = 0
         self.late = 0
         self.duplicates = 0
 
@@ -208,20 +231,46 @@ class Oracle:
 
     def add(self, event):
         window = self.windows[event.get("key") if self.settings.get("per_key") else None]
-        content = _content(event)
-        if content and any(one.content == content for batch in window.batches.values() for one in batch):
-            self.duplicates += 1
+        self.arrivals += 1
+        if self._revise(window, event):
             return
         by_time = "batch_seconds" in self.settings
         number = self._batch_by_time(window, event) if by_time else self._batch_by_count(window)
         if window.reaches(number):
-            window.batches.setdefault(number, []).append(self._transaction(event))
+            window.batches.setdefault(number, []).append(
+                self._transaction(event)._replace(first=event, arrival=self.arrivals)
+            )
         else:
             self.late += 1
 
+    def _revise(self, window, event):
+        """True if the event takes no new place. Its `action` may be "void" or "revise"."""
+        action, rule = event.get("action"), self.settings.get("ids", "timed")
+        places = [
+            (batch, place)
+            for _, batch in sorted(window.batches.items())
+            for place, one in enumerate(batch)
+            if "id" in event
+            and (one.first.get("key"), one.first.get("id")) == (event.get("key"), event["id"])
+        ]
+
+        def is_same(first):
+            if rule == "timed" and "timestamp" in event:
+                return first.get("timestamp") == event["timestamp"]
+            return rule == "unique" or _content(first) == _content(event)
+
+        same = [(batch, place) for batch, place in places if is_same(batch[place].first)]
+        for batch, place in same or (places[-1:] if action else []):
+            old = batch[place]
+            new = Transaction({}, False, None, is_void=True) if action == "void" else self._transaction(event)
+            self.duplicates += new.content == old.content
+            batch[place] = new._replace(first=old.first, arrival=old.arrival)
+            return True
+        return bool(action)
+
     def _batch_by_count(self, window):
         if len(window.batches.get(window.newest, ())) == self.settings.get("batch_size", 1000):
-            window.start_batch(window.newest + 1)
+            window.start_batch(window.newest + 1, self.arrivals)
         return window.newest
 
     def _batch_by_time(self, window, event):
@@ -229,7 +278,7 @@ class Oracle:
         if self.clock_batch is None or number > self.clock_batch:
             self.clock_batch = number
             for each in self.windows.values():
-                each.start_batch(number)
+                each.start_batch(number, self.arrivals)
         window.newest = self.clock_batch
         return number
 

@@ -145,3 +145,22 @@ def queries(rng, window, patterns):
         yield threshold(rng, window, patterns) | {"combine": "min"}
         yield threshold(rng, window, patterns) | filters(rng, patterns) | {"combine": "min"}
         yield threshold(rng, window, patterns) | {"combine": "min", "max_patterns": 4}
+
+
+def corrected(rng, events, recent=25):
+    """The events with times and ids, among edits, voids and copies of recent ones. Some ids recur."""
+    stream = []
+    for event in delivered(rng, events):
+        stream.append(
+            {name: value for name, value in event.items() if name != "id"} | {"id": str(len(stream) // 2)}
+        )
+        while rng.random() < 0.35:
+            earlier = rng.choice(stream[-recent:])
+            edit = {name: earlier[name] for name in ("key", "id", "timestamp")} | rng.choice(events)
+            edit["timestamp"] += rng.choice([0, 0, 0, 1, 30])
+            stream.append(
+                rng.choice(
+                    [edit, edit, earlier, edit | {"action": "revise"}, edit | {"action": "void", "items": []}]
+                )
+            )
+    return stream

@@ -18,7 +18,7 @@ from tidemine.result import Result
 from tidemine.settings import QUERY_SETTINGS, Settings
 from tidemine.snapshot import Snapshot
 from tidemine.stream import Stream
-from tidemine.windows.intake import Arrival
+from tidemine.windows.arrival import Arrival
 
 if TYPE_CHECKING:  # Events and frames are loaded on first use: mining a file should not wait for them.
     from tidemine.pending import Pending
@@ -116,6 +116,12 @@ class Miner:
         """What was skipped or went unused, for people."""
         stream = self._settled()
         remarks = skipped(stream.late, stream.duplicates)
+        if stream.revised:
+            remarks.append(f"{stream.revised:,} of the events revised or voided an earlier one.")
+        if stream.unmatched:
+            remarks.append(
+                f"Skipped {stream.unmatched:,} of the voids and edits: their ids are not in the window."
+            )
         if self.settings.prices and stream.transactions and not stream.price_list.has_used_table:
             remarks.append(_UNUSED_PRICES)
         return remarks

@@ -9,8 +9,9 @@ from tidemine.model.live_catalogue import LiveCatalogue
 from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
+from tidemine.windows.arrival import Admission, Arrival
 from tidemine.windows.grouping import parts_of
-from tidemine.windows.intake import Admission, Arrival, Intake
+from tidemine.windows.intake import Intake
 from tidemine.windows.price_list import PriceList
 from tidemine.windows.store import Key, Store
 from tidemine.windows.window import Window
@@ -62,7 +63,8 @@ class Stream:
                 yield from map(Snapshot.of, self._intake.step(arrival, moves_clock=True, closes=True))
         finally:
             self.finish(arrival)
-        for key in arrival.keys if arrival.admission().accepted else ():
+        admission = arrival.admission()
+        for key in arrival.keys if admission.accepted or admission.revisions or admission.voids else ():
             if self._store.newest_place(key)[1] not in (0, self.settings.batch_size):
                 yield self.snapshot(key)
 
@@ -86,15 +88,21 @@ class Stream:
         return Snapshot.of(self._store.snapshot(key))
 
     def restore(self, key: Key, batches: Iterable[Batch], newest: int, rise: int) -> None:
-        """Put back a window that was stored."""
-        store, batches = self._store, sorted(batches, key=lambda batch: batch.number)
+        """Put back a window that was stored. Voids may stand among the rows, in their places."""
+        store, batches = (
+            self._store,
+            sorted((batch.with_voids() for batch in batches), key=lambda batch: batch.number),
+        )
         if self.settings.batch_seconds:
             store.move_to(newest, closes=False)
         if numbers := [batch.number for batch in batches if len(batch)]:
             rows, like = store.adopt(rows_of(batches))
             of_rows = np.repeat(numbers, list(filter(None, map(len, batches))))
             parts = parts_of(rows, np.empty(0, np.int64), of_rows, like, copies=len(numbers) > 1)
-            store.restore(key, [part for _, part in parts], rise)
+            batches = [part for _, part in parts]
+            if rows.voids().any():
+                batches = [Batch.of_places(batch.number, batch.rows(), like) for batch in batches]
+            store.restore(key, batches, rise)
 
     def take_changed(self) -> set[Key]:
         """The keys whose windows have changed or gone since the last call."""
@@ -133,3 +141,11 @@ class Stream:
     @property
     def duplicates(self) -> int:
         return self._intake.duplicates
+
+    @property
+    def revised(self) -> int:
+        return self._intake.revised
+
+    @property
+    def unmatched(self) -> int:
+        return self._intake.unmatched

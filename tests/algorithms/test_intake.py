@@ -27,7 +27,7 @@ def test_a_callback_that_raises_loses_no_event(batching):
     stream, sent = Stream(Settings.of("uds-fim", **batching)), to_transactions(events(range(9)))
     with pytest.raises(ZeroDivisionError):
         stream.offer(sent, lambda snapshot: 1 / 0)
-    assert stream.offer(sent) == (0, 9, [])
+    assert stream.offer(sent)[:3] == (0, 9, [])
     assert values(stream.snapshot().mine()) == {("a",): 9}
 
 
@@ -54,7 +54,10 @@ def test_a_clock_that_is_put_back_keeps_the_later_batches():
     stream = Stream(Settings.of("uds-fim", batch_seconds=2, window_batches=3))
     stream.offer(to_transactions(events(range(6))))
     stream.rewind(1)
-    assert (stream.snapshot().transactions, stream.offer(to_transactions(events([-2, 5])), None, False)) == (
+    assert (
+        stream.snapshot().transactions,
+        stream.offer(to_transactions(events([-2, 5])), None, False)[:3],
+    ) == (
         2,
         (1, 1, []),
     )

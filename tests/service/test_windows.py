@@ -56,7 +56,7 @@ def test_known_ids_survive_a_crash(service):
     running.send(events)
     running.settle()
     running.restart()
-    running.send([*events, events[0] | {"items": []}])
+    running.send([*events, events[0] | {"items": [], "timestamp": events[1]["timestamp"]}])
     assert running.ask()["transactions"] == 11
     assert running.metric("duplicates_total", miner="m") == 10
     assert not running.dead_letters

@@ -12,7 +12,7 @@ from tidemine.model.rows import Rows, recode
 
 _MOST_PACKED_BYTES = 16_384
 """Few enough rows that their utilities add up within 64 bits."""
-_OVERHEAD_BYTES = 230
+_OVERHEAD_BYTES = 250
 """The batch's own objects. Its summary counts half, since only a search makes one."""
 _NO_ROWS = Rows.concat([])
 
@@ -25,15 +25,28 @@ class Summary(NamedTuple):
     losses: int
     start_time: float
     end_time: float
+    checksum: int
+    """Of its events' fingerprints: it changes with a revision, and is the same in any process."""
 
 
 class Batch:
     """It never changes: adding rows makes a new batch, which shares the larger pieces of the old one.
 
-    Its rows are some pieces in arrays, then a tail of packed rows. A small batch is all tail.
+    Its rows are some pieces in arrays, then a tail of packed rows. A small batch is all tail. A voided
+    transaction is none of its rows, but still has one of its `places`.
     """
 
-    __slots__ = ("__weakref__", "_like", "_pieces", "_size", "_summary", "_tail", "number")
+    __slots__ = (
+        "__weakref__",
+        "_like",
+        "_pieces",
+        "_size",
+        "_summary",
+        "_tail",
+        "_voids",
+        "edition",
+        "number",
+    )
 
     def __init__(
         self,
@@ -47,14 +60,50 @@ class Batch:
         self.number, self._pieces, self._tail, self._like = number, pieces, tail, like
         self._size = sum(map(len, pieces)) if size is None else size
         self._summary: Summary | None = None
+        self._voids: tuple[Ints, Rows] | None = None
+        self.edition = 0
+        """Rises with each revision. Until it does, later states of a batch have only grown at the end."""
+
+    @classmethod
+    def of(cls, number: int, rows: Rows, like: Rows) -> "Batch":
+        """Packed, if the rows are few."""
+        if rows.size > packed.SMALL or not len(rows):
+            return cls(number, (rows,))
+        return cls(number, (), packed.pack(rows, np.arange(len(rows)))[0], like, len(rows))
+
+    @classmethod
+    def of_places(cls, number: int, rows: Rows, like: Rows, edition: int = 0) -> "Batch":
+        """From rows among which voids stand in their places."""
+        is_void = rows.voids()
+        batch = cls.of(number, rows[~is_void] if is_void.any() else rows, like)
+        batch.edition = edition
+        if is_void.any():
+            voids = rows[is_void]
+            batch._voids = np.flatnonzero(is_void), voids.only_lines(np.zeros(len(voids.codes), np.bool_))
+        return batch
 
     def __len__(self) -> int:
         return self._size
 
     @property
+    def places(self) -> int:
+        return self._size + (len(self._voids[0]) if self._voids else 0)
+
+    def with_voids(self) -> "Batch":
+        """A batch with a row for each place, as it is stored."""
+        if not self._voids:
+            return self
+        places, voids = self._voids
+        order = np.insert(
+            np.arange(self._size), places - np.arange(len(places)), np.arange(self._size, self.places)
+        )
+        return Batch(self.number, (Rows.concat([*self.pieces, voids])[order],))
+
+    @property
     def nbytes(self) -> int:
         in_pieces = sum([piece.nbytes for piece in self._pieces]) if self._pieces else 0
-        return _OVERHEAD_BYTES + len(self._tail) + in_pieces
+        in_voids = self._voids[0].nbytes + self._voids[1].nbytes if self._voids else 0
+        return _OVERHEAD_BYTES + len(self._tail) + in_pieces + in_voids
 
     @property
     def pieces(self) -> tuple[Rows, ...]:
@@ -80,6 +129,12 @@ class Batch:
         return Batch(self.number, tuple(pieces), tail, self._like, size)
 
     def extended(self, more: "Batch") -> "Batch":
+        """With more rows, of which none is void."""
+        batch = self._joined(more)
+        batch._voids, batch.edition = self._voids, self.edition
+        return batch
+
+    def _joined(self, more: "Batch") -> "Batch":
         """Pieces of like size join, so there are few of them and a row is copied few times."""
         if not more._pieces and len(self._tail) + len(more._tail) <= _MOST_PACKED_BYTES:
             return Batch(
@@ -93,11 +148,21 @@ class Batch:
             size += joining[0].size
         return Batch(self.number, (*pieces, Rows.concat(joining)))
 
+    def delayed(self, batches: int) -> "Batch":
+        """The same rows, marked as having come so many batches late."""
+        rows = self.rows().copy()
+        rows.delays = np.full(len(rows), batches)
+        return Batch.of(self.number, rows, self._like) if self._tail else Batch(self.number, (rows,))
+
     def recoded(self, like: Rows, new_codes: Codes) -> "Batch":
         """The same rows in the codes of `like`'s items."""
         pieces = tuple(piece.recoded(like.items, recode(piece.codes, new_codes)) for piece in self._pieces)
         tail = self._tail and packed.recoded(self._tail, new_codes)
-        return Batch(self.number, pieces, tail, like, self._size)
+        batch = Batch(self.number, pieces, tail, like, self._size)
+        batch.edition = self.edition
+        if self._voids:
+            batch._voids = self._voids[0], self._voids[1].recoded(like.items, like.codes)
+        return batch
 
     @property
     def summary(self) -> Summary:
@@ -106,8 +171,8 @@ class Batch:
         return self._summary
 
     def _summarised(self) -> Summary:
-        total, losses, start, end = (
-            packed.totals(self._tail, self._like) if self._tail else (0, 0, math.inf, -math.inf)
+        total, losses, start, end, checksum = (
+            packed.totals(self._tail, self._like) if self._tail else (0, 0, math.inf, -math.inf, 0)
         )
         for piece in self._pieces:
             if piece.visits is not None:
@@ -118,7 +183,9 @@ class Batch:
             if piece.times is not None:
                 start = float(np.fmin.reduce(piece.times, initial=start))
                 end = float(np.fmax.reduce(piece.times, initial=end))
-        return Summary(total, losses, start, end)
+            if piece.fingerprints is not None:
+                checksum ^= int(np.bitwise_xor.reduce(piece.fingerprints))
+        return Summary(total, losses, start, end, checksum)
 
 
 def pieces_of(batches: Iterable[Batch]) -> Iterator[Rows]:

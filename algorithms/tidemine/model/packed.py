@@ -9,9 +9,11 @@ import numpy as np
 
 from tidemine.common.arrays import Array, Bools, Codes, Ints
 from tidemine.common.compiled import kernel, step
-from tidemine.model.rows import Rows
+from tidemine.model.rows import EVENT_COLUMNS, Rows
 
-_OPTIONAL = ("times", "fingerprints")
+SMALL = 256
+"""Rows are worth packing while they and their lines number at most this."""
+_OPTIONAL = ("times", *EVENT_COLUMNS)
 _OPTIONAL_COUNT = len(_OPTIONAL)
 # A header holds the number of lines, a bit for a visit, and a bit for each optional column.
 _LOW = 0xFFFFFFFF
@@ -66,7 +68,7 @@ def recoded(packed: bytes, new_codes: Codes) -> bytes:
     return _recoded(_words(packed), new_codes).tobytes()
 
 
-def totals(packed: bytes, like: Rows) -> tuple[int, int, float, float]:
+def totals(packed: bytes, like: Rows) -> tuple[int, int, float, float, int]:
     """The fields of a batch's `Summary`."""
     return _totals(_words(packed), like.visits is not None)
 
@@ -159,14 +161,17 @@ def _recoded(words: Ints, new_codes: Codes) -> Ints:
 
 
 @kernel
-def _totals(words: Ints, counts_visits: bool) -> tuple[int, int, float, float]:
-    total, losses, earliest, latest, at = 0, 0, np.inf, -np.inf, 0
+def _totals(words: Ints, counts_visits: bool) -> tuple[int, int, float, float, int]:
+    total, losses, earliest, latest, checksum, at = 0, 0, np.inf, -np.inf, 0, 0
     while at < len(words):
-        if words[at] >> _FIRST_OPTIONAL_BIT & 1:
+        has_time = words[at] >> _FIRST_OPTIONAL_BIT & 1
+        if words[at] >> _FIRST_OPTIONAL_BIT + 1 & 1:
+            checksum ^= words[at + 1 + has_time]
+        if has_time:
             time = np.int64(words[at + 1]).view(np.float64)
             earliest, latest = time if time < earliest else earliest, time if time > latest else latest
         total += words[at] >> _VISIT_BIT & 1 if counts_visits else 0
         start, at = _lines_of(words, at)
         for word in range(start + 1, start if counts_visits else at, 2):
             total, losses = total + max(words[word], 0), losses - min(words[word], 0)
-    return total, losses, float(earliest), float(latest)
+    return total, losses, float(earliest), float(latest), checksum

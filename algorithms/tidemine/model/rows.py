@@ -11,8 +11,12 @@ import numpy as np
 from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
 from tidemine.common.compiled import kernel
 
-_COLUMNS = attrgetter("offsets", "codes", "values", "quantities", "visits", "times", "fingerprints")
-_MISSING = (None, None, None, True, np.nan, 0)
+EVENT_COLUMNS = ("fingerprints", "id_hashes", "handles", "delays")
+"""Optional columns of 64-bit numbers, one for each row; 0 where a row has none."""
+_ROW_COLUMNS = attrgetter("visits", "times", *EVENT_COLUMNS)
+_NAMES = ("offsets", "codes", "values", "quantities", "visits", "times", *EVENT_COLUMNS)
+_COLUMNS = attrgetter(*_NAMES)
+_MISSING = (None, None, None, True, np.nan, *[0] * len(EVENT_COLUMNS))
 """For each column after the offsets, what stands for it in a piece that lacks it."""
 _ARRAY_BYTES = 136
 """An array's own object, and its part of the one that holds it."""
@@ -22,7 +26,7 @@ _CODE_BYTES = 32
 class Rows:
     """Row r has the lines `offsets[r]:offsets[r + 1]`. Nothing changes it once it is made."""
 
-    __slots__ = ("codes", "fingerprints", "items", "offsets", "quantities", "times", "values", "visits")
+    __slots__ = ("items", *_NAMES)
 
     def __init__(
         self,
@@ -34,6 +38,9 @@ class Rows:
         visits: Bools | None = None,
         times: Floats | None = None,
         fingerprints: Ints | None = None,
+        id_hashes: Ints | None = None,
+        handles: Ints | None = None,
+        delays: Ints | None = None,
     ) -> None:
         self.items = items
         """Names that `codes` index. The list is shared, and may hold others and go on growing."""
@@ -47,7 +54,13 @@ class Rows:
         """Where values are probabilities, whether each row counts in the total: a pure return does not."""
         self.times = times
         self.fingerprints = fingerprints
-        """Equal for an event and its duplicates; 0 for a transaction without an id."""
+        """Equal for an event and its duplicates; 0 for a transaction without an id, and for a void."""
+        self.id_hashes = id_hashes
+        """Of the key and the id."""
+        self.handles = handles
+        """Equal for an event and its revisions, and for no two rows of a window."""
+        self.delays = delays
+        """Where the threshold rises, how many batches late a row came."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -60,9 +73,7 @@ class Rows:
             self.codes[lines],
             self.values[lines],
             None if self.quantities is None else self.quantities[lines],
-            None if self.visits is None else self.visits[rows],
-            None if self.times is None else self.times[rows],
-            None if self.fingerprints is None else self.fingerprints[rows],
+            *[None if column is None else column[rows] for column in _ROW_COLUMNS(self)],
         )
 
     @property
@@ -80,16 +91,14 @@ class Rows:
         return Rows(self.items, *columns)
 
     def recoded(self, items: list[str], codes: Codes) -> "Rows":
-        return Rows(
-            items,
-            self.offsets,
-            codes,
-            self.values,
-            self.quantities,
-            self.visits,
-            self.times,
-            self.fingerprints,
-        )
+        return Rows(items, self.offsets, codes, self.values, self.quantities, *_ROW_COLUMNS(self))
+
+    def voids(self) -> Bools:
+        """Which rows only keep the place of a transaction that was taken back."""
+        if self.handles is None or self.fingerprints is None:
+            return np.zeros(len(self), np.bool_)
+        is_void: Bools = (self.handles != 0) & (self.fingerprints == 0)
+        return is_void
 
     def used_codes(self) -> Array:
         if 8 * len(self.codes) < len(self.items):
@@ -106,16 +115,7 @@ class Rows:
     def only_lines(self, kept: Bools) -> "Rows":
         quantities = None if self.quantities is None else self.quantities[kept]
         offsets = offsets_of(kept)[self.offsets]
-        return Rows(
-            self.items,
-            offsets,
-            self.codes[kept],
-            self.values[kept],
-            quantities,
-            self.visits,
-            self.times,
-            self.fingerprints,
-        )
+        return Rows(self.items, offsets, self.codes[kept], self.values[kept], quantities, *_ROW_COLUMNS(self))
 
     @staticmethod
     def concat(pieces: Sequence["Rows"]) -> "Rows":

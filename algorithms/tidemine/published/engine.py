@@ -38,6 +38,7 @@ class Engine:
     def __init__(self) -> None:
         self._structures: dict[str | None, Structure] = {}
         self._taken: dict[str | None, dict[int, int]] = {}
+        self._editions: dict[str | None, dict[int, int]] = {}
 
     def mine(self, snapshot: Snapshot, query: Query | None = None) -> Result:
         query = query or snapshot.settings.query
@@ -53,7 +54,10 @@ class Engine:
         sizes = self._taken[snapshot.key] = {batch.number: len(batch) for batch in snapshot.batches}
         oldest = min(sizes, default=math.inf)
         goes_back = any(sizes.get(number, 0) < taken[number] for number in taken if number >= oldest)
-        if goes_back or not sizes or oldest < min(taken, default=math.inf):
+        before = self._editions.get(snapshot.key, {})
+        editions = self._editions[snapshot.key] = {batch.number: batch.edition for batch in snapshot.batches}
+        is_revised = any(before.get(number, edition) != edition for number, edition in editions.items())
+        if goes_back or is_revised or not sizes or oldest < min(taken, default=math.inf):
             self._structures[snapshot.key], taken = _STRUCTURES[snapshot.settings.algorithm](), {}
         structure = self._structures[snapshot.key]
         for batch in snapshot.batches:

@@ -3,7 +3,8 @@
 At the start, the window is mined at a margin below the threshold. Those patterns are tracked: their
 sums follow the rows that enter and leave. Any other pattern was below the margin, so it can pass now
 only if it has gained the rest, the slack, from the rows that have entered since and the losses that
-have left. Those rows are few. They are mined at the slack, and what that finds is tracked too.
+have left. A revision is one row that leaves and one that enters. Those rows are few.
+They are mined at the slack, and what that finds is tracked too.
 
 Only local constraints prune these searches. The others can turn either way as the window moves, so they
 judge the tracked patterns anew for each answer.
@@ -17,6 +18,7 @@ import numpy as np
 from tidemine.common.arrays import Floats, offsets_of
 from tidemine.model.batch import Batch
 from tidemine.model.patterns import Itemsets, Patterns, joined
+from tidemine.model.revising import difference
 from tidemine.model.rows import Rows
 from tidemine.model.view import View
 from tidemine.queries.results import first_in_order, named
@@ -45,7 +47,7 @@ class TrackedPatterns:
         self._query, self._margin, self._most = query, margin, most
         self._multiplies = window.settings.measure.multiplies
         self._batches, self._newest = window.batches, window.newest
-        self._first_newest, self._first_sizes = window.newest, batch_sizes(window.batches)
+        self._first_newest, self._first = window.newest, _by_number(window.batches)
         self._departed_losses: list[Batch] = []
         self._largest_sum = 0.0
         self.threshold = margin / _MARGIN
@@ -67,7 +69,8 @@ class TrackedPatterns:
         kept = self._query.narrow(self._patterns, view)
         self.threshold = threshold = self._threshold(window, kept)
         slack = threshold * (1 - _ROUNDING) - self._margin * Fraction(view.fading_since(self._first_newest))
-        moved = view.of([*self._departed_losses, *_rows_since(view, self._first_sizes)])
+        left, entered = _changes(self._first, view)
+        moved = view.of([*self._departed_losses, *_losses_undone(left), *entered])
         if slack <= 0 or moved.transactions > _MOST_MOVED * window.transactions:
             return None
         if not scale.exact and self._largest_sum > _MOST_CANCELLED * scale.floor(threshold):
@@ -88,20 +91,18 @@ class TrackedPatterns:
 
     def _follow(self, view: View) -> None:
         """Bring the tracked sums and counts up to date."""
-        staying, before = batch_sizes(view.batches), self._patterns
-        leaving = [batch for batch in self._batches if batch.number not in staying]
-        gained = self._valuer.over(view.of(_rows_since(view, batch_sizes(self._batches))))
-        lost = self._valuer.over(view.of(leaving))
+        staying, before = _by_number(view.batches), self._patterns
+        departed = [batch for batch in self._batches if batch.number not in staying]
+        left, entered = _changes(_by_number(self._batches), view)
+        gained, lost = self._valuer.over(view.of(entered)), self._valuer.over(view.of(departed + left))
         sums: Floats = before.sums * view.fading_since(self._newest) + gained.sums
         self._largest_sum = max(self._largest_sum, np.abs(sums).max(initial=0.0))
         self._patterns = Patterns(
             before.itemsets, sums - lost.sums, before.counts + gained.counts - lost.counts
         )
         self._batches, self._newest = view.batches, view.newest
-        for batch in leaving:
-            if batch.summary.losses:
-                rows = batch.part(0, self._first_sizes.get(batch.number, 0)).rows()
-                self._departed_losses.append(Batch(batch.number, (_losses_undone(rows),)))
+        as_first_seen = [self._first.pop(batch.number) for batch in departed if batch.number in self._first]
+        self._departed_losses += _losses_undone(as_first_seen)
 
     def _threshold(self, window: WindowData, kept: Patterns) -> Fraction:
         """For `top_k`, that of the tracked patterns, which the true one can only exceed."""
@@ -143,12 +144,29 @@ def _mine(
     return replace(patterns, itemsets=patterns.itemsets.trimmed())
 
 
-def _rows_since(view: View, sizes: dict[int, int]) -> list[Batch]:
-    grown = [batch for batch in view.batches if len(batch) > sizes.get(batch.number, 0)]
-    return [batch.part(sizes.get(batch.number, 0), len(batch)) for batch in grown]
+def _by_number(batches: tuple[Batch, ...]) -> dict[int, Batch]:
+    return {batch.number: batch for batch in batches}
 
 
-def _losses_undone(rows: Rows) -> Rows:
+def _changes(before: dict[int, Batch], view: View) -> tuple[list[Batch], list[Batch]]:
+    """The rows that revisions and voids have taken from the view's batches, and all that have entered."""
+    left, entered = [], []
+    for batch in view.batches:
+        if batch.number not in before:
+            entered.append(batch)
+        elif batch is not before[batch.number]:
+            taken, added = difference(before[batch.number], batch)
+            left.append(taken)
+            entered.append(added)
+    return list(filter(len, left)), list(filter(len, entered))
+
+
+def _losses_undone(leaving: list[Batch]) -> list[Batch]:
     """A row with a loss raises sums by leaving, just as its opposite would by entering."""
-    rows = rows[np.diff(offsets_of(rows.values < 0)[rows.offsets]) > 0]
-    return Rows(rows.items, rows.offsets, rows.codes, -rows.values)
+    undone = []
+    for batch in leaving:
+        if batch.summary.losses:
+            rows = batch.rows()
+            rows = rows[np.diff(offsets_of(rows.values < 0)[rows.offsets]) > 0]
+            undone.append(Batch(batch.number, (Rows(rows.items, rows.offsets, rows.codes, -rows.values),)))
+    return undone

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import xor
 
 import numpy as np
 
@@ -43,6 +44,11 @@ class WindowData:
     @cached_property
     def transactions(self) -> int:
         return sum(map(len, self.batches))
+
+    @property
+    def checksum(self) -> int:
+        """Changes with a revision. Unlike `version`, it outlasts a restart."""
+        return reduce(xor, (batch.summary.checksum for batch in self.batches), 0)
 
     @cached_property
     def scale(self) -> Scale:

@@ -1,25 +1,36 @@
-"""A number for each event that has an id, equal for the event and its duplicates in any process.
+"""Three 64-bit hashes of each event that has an id, which are the same in any process.
 
-It has 64 bits and covers the key, the id, the event's own time and its lines in any order.
+- The fingerprint covers the key, the id, the event's own time and its lines in any order.
+- The id hash covers the key and the id.
+- The handle covers what an event shares with its revisions, under the rule for ids that its lowest bits name.
 """
 
 import numpy as np
 
 from tidemine.common.arrays import Array, Codes, Floats, Ints
 from tidemine.common.compiled import kernel, step
-from tidemine.model.transactions import Transactions
+from tidemine.model.transactions import ADD, ID_RULES, SEPARATE, VOID, Transactions
 
 _NONE = np.empty(0)
+_NO_ACTIONS = np.empty(0, np.int8)
 _NO_TEXT = -1
+TIMED, UNIQUE, REPEAT = 1, 2, 3
+RULE_BITS = 3
 
 
-def fingerprints_of(transactions: Transactions, with_costs: bool) -> Ints | None:
-    """0 stands for an event without an id."""
+def rule_of(transactions: Transactions) -> int:
+    return 1 + ID_RULES.index(transactions.id_rule)
+
+
+def hashes_of(
+    transactions: Transactions, with_costs: bool
+) -> tuple[Ints, Ints, Ints] | tuple[None, None, None]:
+    """Fingerprints, id hashes and handles, each 0 for an event without an id. A void's fingerprint is 0."""
     if not transactions.are_events or transactions.ids is None:
-        return None
+        return None, None, None
     stated = transactions.quantities, transactions.prices, transactions.amounts, transactions.probabilities
     quantities, prices, amounts, probabilities = (_NONE if column is None else column for column in stated)
-    return _fingerprint(
+    return _hash_events(
         _hashes(transactions.ids.tolist()),
         _hashes([] if transactions.keys is None else transactions.keys.tolist()),
         _NONE if transactions.times is None else transactions.times,
@@ -27,6 +38,8 @@ def fingerprints_of(transactions: Transactions, with_costs: bool) -> Ints | None
         _hashes(transactions.items)[transactions.codes],
         (quantities, prices, amounts, probabilities),
         transactions.costs if with_costs and transactions.costs is not None else _NONE,
+        _NO_ACTIONS if transactions.actions is None else transactions.actions,
+        rule_of(transactions),
     )
 
 
@@ -66,7 +79,7 @@ def _hash_texts(characters: Codes, lengths: Ints) -> Ints:
 
 
 @kernel
-def _fingerprint(
+def _hash_events(
     ids: Ints,
     keys: Ints,
     times: Floats,
@@ -74,8 +87,14 @@ def _fingerprint(
     items: Ints,
     numbers: tuple[Array, ...],
     costs: Floats,
-) -> Ints:
-    fingerprints = np.zeros(len(ids), np.int64)
+    actions: Array,
+    rule: int,
+) -> tuple[Ints, Ints, Ints]:
+    fingerprints, id_hashes, handles = (
+        np.zeros(len(ids), np.int64),
+        np.zeros(len(ids), np.int64),
+        np.zeros(len(ids), np.int64),
+    )
     for row in range(len(ids)):
         if ids[row]:
             content = 0
@@ -86,6 +105,14 @@ def _fingerprint(
                 if len(costs) and not np.isnan(costs[line]):
                     state = _mixed(state, _bits(costs, line, np.nan))
                 content += state
-            state = _mixed(_mixed(0, ids[row]), keys[row] if len(keys) else 0)
-            fingerprints[row] = _mixed(_mixed(state, _bits(times, row, np.nan)), content) or 1
-    return fingerprints
+            id_hash = _mixed(_mixed(0, ids[row]), keys[row] if len(keys) else 0)
+            timed = _mixed(id_hash, _bits(times, row, np.nan))
+            handle = fingerprint = _mixed(timed, content) or 1
+            action = actions[row] if len(actions) else ADD
+            if action != SEPARATE and rule == UNIQUE:
+                handle = _mixed(id_hash, rule)
+            elif action != SEPARATE and rule == TIMED and len(times) and not np.isnan(times[row]):
+                handle = timed
+            id_hashes[row], handles[row] = id_hash or 1, handle & ~RULE_BITS | rule
+            fingerprints[row] = 0 if action == VOID else fingerprint
+    return fingerprints, id_hashes, handles

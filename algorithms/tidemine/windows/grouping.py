@@ -6,11 +6,8 @@ import numpy as np
 
 from tidemine.common.arrays import Ints, offsets_of
 from tidemine.model.batch import Batch
-from tidemine.model.packed import pack
+from tidemine.model.packed import SMALL, pack
 from tidemine.model.rows import Rows
-
-_SMALL = 256
-"""A part of at most this many rows and lines is packed."""
 
 
 def parts_of(
@@ -22,10 +19,7 @@ def parts_of(
     """
     is_one_window = not windows.any()
     if is_one_window and (numbers == numbers[0]).all():
-        if rows.size > _SMALL:
-            yield 0, Batch(int(numbers[0]), (rows.copy() if copies else rows,))
-        else:
-            yield 0, Batch(int(numbers[0]), (), pack(rows, np.arange(len(rows)))[0], like, len(rows))
+        yield 0, Batch.of(int(numbers[0]), rows.copy() if copies and rows.size > SMALL else rows, like)
         return
     windows = np.zeros(len(rows), np.int64) if is_one_window else windows
     is_sorted = is_one_window and not (numbers[1:] < numbers[:-1]).any()
@@ -33,7 +27,7 @@ def parts_of(
     windows, numbers = windows[order], numbers[order]
     changes = np.flatnonzero((windows[1:] != windows[:-1]) | (numbers[1:] != numbers[:-1])) + 1
     starts, stops = np.append(0, changes), np.append(changes, len(rows))
-    is_small = np.add.reduceat(np.diff(rows.offsets)[order] + 1, starts) <= _SMALL
+    is_small = np.add.reduceat(np.diff(rows.offsets)[order] + 1, starts) <= SMALL
     packed, row_bytes = pack(rows, order[np.repeat(is_small, stops - starts)])
     part_bytes = row_bytes[offsets_of((stops - starts) * is_small)]
     parts = np.stack([windows[starts], numbers[starts], starts, stops, part_bytes[:-1], part_bytes[1:]])

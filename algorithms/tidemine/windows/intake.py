@@ -3,68 +3,26 @@
 They go in by steps, each of which leaves the store whole. Anything may happen between two steps.
 """
 
-import math
-from datetime import UTC, datetime
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
-from tidemine.common.arrays import Floats, Ints
+from tidemine.common.arrays import Bools, Floats, Ints
 from tidemine.common.interning import intern
 from tidemine.errors import Refusal
 from tidemine.model.rows import Rows
-from tidemine.model.transactions import Transactions
-from tidemine.windows.admission import DUPLICATE, LATE, number_by_count, number_by_time
+from tidemine.model.transactions import VOID, Transactions
+from tidemine.windows.arrival import Arrival, needs_target
 from tidemine.windows.data import WindowData
-from tidemine.windows.fingerprints import fingerprints_of
+from tidemine.windows.fingerprints import hashes_of, rule_of
 from tidemine.windows.grouping import parts_of
+from tidemine.windows.known_events import DUPLICATE, LATE, REVISION, UNMATCHED
+from tidemine.windows.numbering import number_by_count, number_by_time
 from tidemine.windows.pricing import Pricing
 from tidemine.windows.store import Key, Store
 
 _NONE = np.empty(0, np.int64)
 _ENDLESS_SPAN = 1 << 61
-
-
-class Admission(NamedTuple):
-    """What became of some transactions."""
-
-    accepted: int
-    duplicates: int
-    refusals: list[Refusal]
-
-
-class Arrival:
-    """Transactions that are priced, and how far they have gone in."""
-
-    def __init__(self, rows: Rows, keys: list[Key], windows: Ints, refusals: list[Refusal]) -> None:
-        self.positions: Ints | None = None
-        """Each row's place among those offered, if some were refused."""
-        if refusals:
-            self.positions = np.delete(np.arange(len(rows)), [refusal.position for refusal in refusals])
-            rows, windows = rows[self.positions], windows[self.positions] if len(windows) else windows
-        self.rows, self.keys, self.refusals = rows, keys, refusals
-        self.windows = windows
-        """For each row, its place in `keys`; empty where there is one window."""
-        self.numbers = np.empty(len(rows), np.int64)
-        """Each row's batch, or why it has none."""
-        self.places = _NONE
-        """For batches by count, each window's newest batch and its size after the last step."""
-        self.done = 0
-
-    @property
-    def is_done(self) -> bool:
-        return self.done == len(self.numbers)
-
-    def admission(self) -> Admission:
-        late = np.flatnonzero(self.numbers == LATE)
-        times = [] if self.rows.times is None else self.rows.times[late].tolist()
-        positions = late if self.positions is None else self.positions[late]
-        refusals = self.refusals + [
-            Refusal(row, "late", f"its time, {_written(time)}, is in a batch that has left the window")
-            for row, time in zip(positions.tolist(), times, strict=True)
-        ]
-        duplicates = int(np.count_nonzero(self.numbers == DUPLICATE))
-        return Admission(len(self.numbers) - len(late) - duplicates, duplicates, sorted(refusals))
 
 
 class Intake:
@@ -74,16 +32,23 @@ class Intake:
         self._store, self._settings = store, store.settings
         self.pricing = Pricing(store.settings, store.catalogue)
         self._span = store.settings.span or _ENDLESS_SPAN
-        self._last_places = _NONE
+        self._last_places: Ints = _NONE
         self.clock: float | None = None
-        self.late = self.duplicates = 0
+        self.late = self.duplicates = self.revised = self.unmatched = 0
 
     def prepare(self, transactions: Transactions) -> Arrival:
         """Changes no window."""
         rows, refusals = self.pricing.rows_of(transactions)
-        rows.fingerprints = fingerprints_of(transactions, with_costs=self._settings.utility == "profit")
+        rows.fingerprints, rows.id_hashes, rows.handles = hashes_of(
+            transactions, self._settings.utility == "profit"
+        )
+        actions, takes_place = transactions.actions, np.ones(len(rows), np.bool_)
+        if actions is not None:
+            refusals = [refusal for refusal in refusals if actions[refusal.position] != VOID]
+            takes_place = ~needs_target(actions)
         if self._settings.batch_seconds:
-            untimed = np.arange(len(rows)) if rows.times is None else np.flatnonzero(~np.isfinite(rows.times))
+            rows.times = np.full(len(rows), np.nan) if rows.times is None else rows.times
+            untimed = np.flatnonzero(takes_place & ~np.isfinite(rows.times))
             message = "it has no time, which batch_seconds needs"
             refusals += [Refusal(row, "no_time", message) for row in untimed.tolist()]
         keys: list[Key] = [None]
@@ -92,26 +57,26 @@ class Intake:
             listed = transactions.keys.tolist()
             keys, codes = intern(listed)
             windows = codes.astype(np.int64)
-            refusals += self._past_key_limit(listed, refusals)
+            refusals += self._past_key_limit(listed, takes_place, refusals)
         first_of_each = {refusal.position: refusal for refusal in reversed(refusals)}
-        arrival = Arrival(rows, keys, windows, sorted(first_of_each.values()))
+        arrival = Arrival(rows, actions, rule_of(transactions), keys, windows, sorted(first_of_each.values()))
         if self._settings.batch_seconds and arrival.rows.times is not None:
-            arrival.numbers = self._batch_of(arrival.rows.times)
+            arrival.numbers = self._batch_of(np.where(np.isnan(arrival.rows.times), 0, arrival.rows.times))
         return arrival
 
     def step(self, arrival: Arrival, moves_clock: bool, closes: bool) -> list[WindowData]:
         """Place the next rows. If `closes`, stop where a batch ends, and give the windows as of then."""
         start, arrival.done = arrival.done, len(arrival.numbers)  # An interrupted step is never repeated.
-        known, room = self._store.known, self._store.known.room
-        if arrival.rows.fingerprints is not None and room < arrival.done - start:
-            known.rebuild(self._store.batches(), arrival.done - start)
-            room = known.room
+        known, has_ids = self._store.known, bool(len(arrival.events.handles))
+        if has_ids and not known.suits(*(needs := (arrival.done - start, arrival.rule, arrival.needs_ids))):
+            known.rebuild(self._store.batches(), *needs)
+        room = known.room
         known.forget()  # Until the rows that it has noted are in their batches.
         if self._settings.batch_size:
             stop, closed = self._step_by_count(arrival, start, closes)
         else:
             stop, closed = self._step_by_time(arrival, start, moves_clock, closes)
-        known.room, arrival.done = room - (0 if arrival.rows.fingerprints is None else stop - start), stop
+        known.room, arrival.done = room - (stop - start if has_ids else 0), stop
         if arrival.is_done:
             self._store.free_unused_items()
         return closed
@@ -123,7 +88,7 @@ class Intake:
         return self._store.move_to(int(self._batch_of(np.array([clock]))[0]), closes)
 
     def _step_by_count(self, arrival: Arrival, start: int, closes: bool) -> tuple[int, list[WindowData]]:
-        store, size, fingerprints = self._store, self._settings.batch_size or 0, arrival.rows.fingerprints
+        store, size = self._store, self._settings.batch_size or 0
         if not start or arrival.places is not self._last_places:  # Others have arrived since its last step.
             arrival.places = self._last_places = np.array(
                 list(map(store.newest_place, arrival.keys)), np.int64
@@ -132,7 +97,7 @@ class Intake:
             arrival.numbers[start:],
             arrival.windows[start:],
             arrival.places,
-            _NONE if fingerprints is None else fingerprints[start:],
+            arrival.events.since(start),
             store.known.table,
             size,
             self._span,
@@ -146,11 +111,11 @@ class Intake:
     def _step_by_time(
         self, arrival: Arrival, start: int, moves_clock: bool, closes: bool
     ) -> tuple[int, list[WindowData]]:
-        store, times, fingerprints = self._store, arrival.rows.times, arrival.rows.fingerprints
+        store, times = self._store, arrival.rows.times
         assert times is not None
         stop = start + number_by_time(
             arrival.numbers[start:],
-            _NONE if fingerprints is None else fingerprints[start:],
+            arrival.events.since(start),
             store.known.table,
             store.newest,
             self._span,
@@ -171,13 +136,30 @@ class Intake:
         windows, numbers = arrival.windows[start:stop], arrival.numbers[start:stop]
         # A slice keeps alive all that arrived with it, which matters where some of that can leave first.
         copies = rows is not arrival.rows or bool(self._settings.span or self._settings.per_key)
+        changes = _NONE
         if not (taken := numbers > LATE).all():
+            changes = start + np.flatnonzero(numbers == REVISION)
+            self.revised += len(changes)
             self.late += int(np.count_nonzero(numbers == LATE))
             self.duplicates += int(np.count_nonzero(numbers == DUPLICATE))
+            self.unmatched += int(np.count_nonzero(numbers == UNMATCHED))
             rows, numbers, windows = rows[taken], numbers[taken], windows[taken] if len(windows) else windows
         for window, part in parts_of(rows, windows, numbers, like, copies) if len(rows) else ():
             store.append(keys[window], part)
+        if len(changes):
+            self._revise(arrival, changes)
         return rows
+
+    def _revise(self, arrival: Arrival, changes: Ints) -> None:
+        """Apply these revisions and voids. Of several for one place, the last stands."""
+        windows = arrival.windows[changes] if len(arrival.windows) else np.zeros(len(changes), np.int64)
+        targets = np.column_stack([windows, arrival.events.targets[changes]])
+        targets, lasts = np.unique(targets[::-1], axis=0, return_index=True)
+        windows, numbers, handles = targets.T
+        rows = arrival.rows[changes[::-1][lasts]]
+        for start, stop in pairwise([*np.unique(windows, return_index=True)[1].tolist(), len(windows)]):
+            own = slice(start, stop)
+            self._store.revise(arrival.keys[windows[start]], numbers[own], handles[own], rows[own])
 
     def _batch_of(self, times: Floats) -> Ints:
         """Whole microseconds keep a time that is on a boundary, such as 0.3 by 0.1, in the later batch."""
@@ -185,20 +167,16 @@ class Intake:
         origin = round((self._settings.batch_origin or 0) * 1e6)
         return (np.rint(np.clip(times, -4e12, 4e12) * 1e6).astype(np.int64) - origin) // min(length, 1 << 62)
 
-    def _past_key_limit(self, keys: list[Key], refused: list[Refusal]) -> list[Refusal]:
+    def _past_key_limit(self, keys: list[Key], takes_place: Bools, refused: list[Refusal]) -> list[Refusal]:
         held, most = self._store.windows, self._settings.max_keys
         if len(held) + len(keys) <= most:
             return []
-        skipped = {refusal.position for refusal in refused}
+        skipped = {refusal.position for refusal in refused}.union(np.flatnonzero(~takes_place).tolist())
         fresh = dict.fromkeys(key for row, key in enumerate(keys) if key not in held and row not in skipped)
         excess = set(list(fresh)[max(0, most - len(held)) :])
         message = f"its key is new, and there are already {most:,} windows (max_keys)"
-        return [Refusal(row, "keys", message) for row, key in enumerate(keys) if key in excess]
-
-
-def _written(time: float) -> str:
-    return (
-        datetime.fromtimestamp(time, UTC).isoformat()
-        if 0 <= time < 2e11 and math.isfinite(time)
-        else str(time)
-    )
+        return [
+            Refusal(row, "keys", message)
+            for row, key in enumerate(keys)
+            if key in excess and takes_place[row]
+        ]

@@ -3,16 +3,19 @@
 import sys
 from collections.abc import Iterable
 from heapq import heappop, heappush
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from tidemine.common.arrays import Ints
 from tidemine.model.batch import Batch, pieces_of
 from tidemine.model.live_catalogue import LiveCatalogue
+from tidemine.model.revising import revised
 from tidemine.model.rows import Rows, Vocabulary
 from tidemine.settings import Settings
-from tidemine.windows.admission import KnownEvents
 from tidemine.windows.data import WindowData
+from tidemine.windows.known_events import KnownEvents
 from tidemine.windows.window import NO_BATCH, Window
 
 Key = str | None
@@ -37,7 +40,7 @@ class Store:
             settings.raises_threshold,
         )
         self._changed: set[Key] | None = set() if notes_changes else None
-        self._has_decayed = False
+        self._all_changed = False
         self._like = Rows.concat([])
         self._review_items_at = _FEW_ITEMS
         # So that a new batch by time costs nothing for the windows that it does not touch.
@@ -57,18 +60,20 @@ class Store:
 
     @property
     def nbytes(self) -> int:
-        tables = sys.getsizeof(self.windows) + sys.getsizeof(self._open) + self.known.table.nbytes
+        tables = sys.getsizeof(self.windows) + sys.getsizeof(self._open) + self.known.table.entries.nbytes
         return self._window_bytes + self.vocabulary.nbytes + tables + _DEPARTURE_BYTES * len(self._departures)
 
     def batches(self) -> list[Batch]:
         return [batch for window in self.windows.values() for batch in window.held]
 
     def newest_place(self, key: Key) -> tuple[int, int]:
-        """A window's newest batch, and how many transactions that has."""
+        """A window's newest batch, and how many of its places are taken."""
         window = self.windows.get(key)
         if self._by_count:
-            return (window.held[-1].number, len(window.held[-1])) if window else (0, 0)
-        return self.newest, sum(map(len, window.between(self.newest, self.newest))) if window else 0
+            return (window.held[-1].number, window.held[-1].places) if window else (0, 0)
+        return self.newest, sum(
+            batch.places for batch in window.between(self.newest, self.newest)
+        ) if window else 0
 
     def snapshot(self, key: Key, newest: int | None = None) -> WindowData:
         window = self.windows.get(key)
@@ -86,8 +91,8 @@ class Store:
 
     def take_changed(self) -> set[Key]:
         assert self._changed is not None
-        changed = self._changed.union(self.windows) if self._has_decayed else self._changed
-        self._changed, self._has_decayed = set(), False
+        changed = self._changed.union(self.windows) if self._all_changed else self._changed
+        self._changed, self._all_changed = set(), False
         return changed
 
     def adopt(self, rows: Rows) -> tuple[Rows, Rows]:
@@ -116,13 +121,24 @@ class Store:
             window.drop_through(number - self._span)
         self._note_change(key, window, transactions, nbytes)
 
+    def revise(self, key: Key, numbers: Ints, handles: Ints, rows: Rows) -> None:
+        """Put rows in the places with these batch numbers and handles. Both ascend, and no place repeats."""
+        window, batches = self.windows[key], []
+        transactions, nbytes = window.transactions, window.nbytes
+        starts = np.unique(numbers, return_index=True)[1].tolist()
+        for start, stop in pairwise([*starts, len(numbers)]):
+            for batch in window.between(numbers[start], numbers[start]):  # It may have left since.
+                batches.append(revised(batch, handles[start:stop], rows[start:stop], self._like))
+        window.replace(batches, self.newest_place(key)[0])
+        self._note_change(key, window, transactions, nbytes)
+
     def move_to(self, newest: int, closes: bool) -> list[WindowData]:
         """Make a later batch by time the newest. If `closes`, give the windows as their batches end."""
         before, closed = self.newest, list[WindowData]()
         if newest <= before:
             return closed
         self.newest = newest
-        self._has_decayed = self.settings.decay < 1
+        self._all_changed |= self.settings.decay < 1
         for key in sorted(self._open, key=lambda key: self.windows[key].serial):
             window = self.windows[key]
             transactions, nbytes, version = window.transactions, window.nbytes, window.version
@@ -162,6 +178,7 @@ class Store:
             self._like = self._like.recoded(self.vocabulary.items, self._like.codes)
             for window in self.windows.values():
                 window.held[:] = [batch.recoded(self._like, new_codes) for batch in window.held]
+            self._all_changed = True  # So that whoever keeps the old batches lets them go.
         self._review_items_at = 2 * len(self.vocabulary.items) + max(_FEW_ITEMS, self.transactions // 8)
 
     def _plan_departure(self, key: Key, window: Window) -> None:

@@ -49,7 +49,9 @@ class Window:
 
     def append(self, part: Batch, is_seen: bool) -> None:
         """Add rows to the batch of their number."""
-        held = self.held
+        held, rise = self.held, self._rise
+        if rise and rise.started is not None and part.number < rise.started:
+            part = part.delayed(rise.started - part.number)
         place = len(held) - 1
         if not held or held[place].number != part.number:
             place = bisect_left(held, part.number, key=_number)
@@ -62,6 +64,19 @@ class Window:
         self.transactions += len(part)
         if is_seen:
             self.show(part)
+
+    def replace(self, batches: list[Batch], newest: int) -> None:
+        """Put revised batches in the places of those with their numbers."""
+        seen = self.through(newest) if self._rise else []
+        for batch in batches:
+            place = bisect_left(self.held, batch.number, key=_number)
+            self.transactions += len(batch) - len(self.held[place])
+            self._bytes += batch.nbytes - self.held[place].nbytes
+            self.held[place] = batch
+            if batch.number <= newest:
+                self.version = next(_versions)
+        if self._rise:
+            self._rise.revise(seen, self.held[: len(seen)])
 
     def show(self, part: Batch) -> None:
         """Note that searches see these rows from now on."""

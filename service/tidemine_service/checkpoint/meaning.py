@@ -17,6 +17,8 @@ def meaning_of(config: Config, miner: str, input_partitions: int) -> dict[str, A
         "algorithm": settings.algorithm,
         "batch_size": settings.batch_size,
         "batch_seconds": settings.batch_seconds,
+        "batch_origin": settings.batch_origin,
+        "utility": None if settings.utility == "revenue" else settings.utility,
         "exclude_items": sorted(settings.exclude_items),
         "gather": config.gather and config.gather.model_dump(include={"by", "seconds"}),
         "partitions": input_partitions if settings.per_key else None,

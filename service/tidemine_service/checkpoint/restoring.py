@@ -1,7 +1,12 @@
-"""Puts the runs of a miner's segments back in order, as batches in windows."""
+"""Puts the runs of a miner's segments back in order, as batches in windows.
 
+Where several runs have a row for one place, that of the latest segment stands.
+"""
+
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain, groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,11 +18,14 @@ from tidemine_service.checkpoint.documents import WindowsState, segment_name, st
 from tidemine_service.checkpoint.errors import damaged, reading
 from tidemine_service.checkpoint.segments import Index, Segment, decode_segment
 
+_Overridden = Counter[tuple[str | None, int]]
+"""By key and batch number."""
+
 
 def restore_windows(
     name: str, miner: Stream, state: WindowsState, documents: Mapping[str, bytes]
-) -> dict[int, Index]:
-    """Fill the miner's windows. Returns the index of each segment, by its number."""
+) -> tuple[dict[int, Index], _Overridden]:
+    """Fill the miner's windows. Returns each segment's index by its number, and the overridden rows."""
     segments = {}
     for number in chain.from_iterable(range(*numbers) for numbers in state.segments):
         with reading(segment := segment_name(name, number)):
@@ -25,13 +33,18 @@ def restore_windows(
     is_timed = miner.settings.batch_seconds is not None
     # Without a newest batch, no window by time was left to store.
     has_windows = segments and not (is_timed and state.newest is None)
-    restored = _restore(name, miner, state, list(segments.values())) if has_windows else 0
+    restored, overridden = (
+        _restore(name, miner, state, list(segments.values())) if has_windows else (0, _Overridden())
+    )
     if restored != state.transactions:
         raise damaged(f"miner {name} has {restored:,} of its {state.transactions:,} transactions")
-    return {number: segment.places for number, segment in segments.items()}
+    return {number: segment.places for number, segment in segments.items()}, overridden
 
 
-def _restore(name: str, miner: Stream, state: WindowsState, segments: Sequence[Segment]) -> int:
+def _restore(
+    name: str, miner: Stream, state: WindowsState, segments: Sequence[Segment]
+) -> tuple[int, _Overridden]:
+    """Returns how many transactions were stored, whether or not the window is still as long."""
     numbers: dict[str | None, int] = {}
     owners = np.array(
         [numbers.setdefault(key, len(numbers)) for segment in segments for key in segment.places.keys],
@@ -44,26 +57,35 @@ def _restore(name: str, miner: Stream, state: WindowsState, segments: Sequence[S
     if state.newest is not None:
         newest[:] = state.newest
     alive = np.flatnonzero(newest[owners] - batches < (state.span or np.inf))
-    rise = _greatest(owners[alive], rises[alive], len(numbers))
+    rise = rises[_greatest(owners, np.arange(len(owners)), len(numbers))]
     runs = alive[counts[alive] > 0]
-    runs = runs[np.lexsort((starts[runs], batches[runs], owners[runs]))]
+    runs = runs[np.lexsort((batches[runs], owners[runs]))]
     if not len(runs):
-        return 0
+        return 0, Counter()
 
-    offsets, positions = select_rows(offsets_of(counts), runs)
-    begins_batch = np.append(True, (np.diff(owners[runs]) != 0) | (np.diff(batches[runs]) != 0))
-    bounds = np.append(offsets[:-1][begins_batch], offsets[-1])
-    if not np.array_equal(offsets[:-1] - bounds[np.cumsum(begins_batch) - 1], starts[runs]):
-        raise damaged(f"a batch of miner {name} has rows missing or doubled")
+    offsets, stored_rows = select_rows(offsets_of(counts), runs)
+    assert not isinstance(stored_rows, slice)
+    firsts = np.flatnonzero(np.append(True, (np.diff(owners[runs]) != 0) | (np.diff(batches[runs]) != 0)))
+    sizes = np.maximum.reduceat(starts[runs] + counts[runs], firsts)
+    extra = np.add.reduceat(counts[runs], firsts) - sizes
+    missing = damaged(f"a batch of miner {name} has rows missing")
+    if (extra < 0).any():
+        raise missing
+    bounds = offsets_of(sizes)
+    run_starts = np.repeat(bounds[:-1], np.diff(np.append(firsts, len(runs)))) + starts[runs]
+    places = np.repeat(run_starts - offsets[:-1], counts[runs]) + np.arange(len(stored_rows))
+    positions = np.full(bounds[-1], -1)
+    np.maximum.at(positions, places, stored_rows)
+    if (positions < 0).any():
+        raise missing
 
-    rows = Rows.concat([segment.rows for segment in segments])
-    assert not isinstance(positions, slice)
-    keys, firsts = list(numbers), runs[begins_batch]
-    places = zip(owners[firsts].tolist(), batches[firsts].tolist(), bounds[:-1], bounds[1:], strict=True)
-    for owner, group in groupby(places, lambda place: place[0]):
+    rows, keys = Rows.concat([segment.rows for segment in segments]), list(numbers)
+    owned, numbered = owners[runs[firsts]].tolist(), batches[runs[firsts]].tolist()
+    for owner, group in groupby(zip(owned, numbered, bounds[:-1], bounds[1:], strict=True), itemgetter(0)):
         held = [Batch(number, (_taken(rows, positions[start:stop]),)) for _, number, start, stop in group]
         miner.restore(keys[owner], held, int(newest[owner]), int(rise[owner]))
-    return int(offsets[-1])
+    overridden = Counter({(keys[owned[at]], numbered[at]): int(extra[at]) for at in np.flatnonzero(extra)})
+    return int(np.count_nonzero(~rows.voids()[positions])), overridden
 
 
 def _taken(rows: Rows, positions: Ints) -> Rows:

@@ -1,6 +1,7 @@
 """A segment: the rows that one checkpoint added to a miner's windows, over all of its keys."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from tidemine.common.arrays import Ints
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 from tidemine.measures import MEASURES
 from tidemine.model.batch import Batch, rows_of
-from tidemine.model.rows import Rows
+from tidemine.model.rows import EVENT_COLUMNS, Rows
 from tidemine.settings import Settings
 from tidemine_service.checkpoint.packing import Packed, pack, require
 
@@ -17,7 +18,7 @@ _LARGEST = 2**62
 
 
 class Run(NamedTuple):
-    """Consecutive rows of one batch. A run of no rows records only that `rise` changed."""
+    """Consecutive places of one batch. A run of no rows records only that `rise` changed."""
 
     key: str | None
     batch: Batch
@@ -49,7 +50,8 @@ class Segment(NamedTuple):
 
 
 def encode_segment(runs: Sequence[Run], index: Index) -> bytes:
-    rows = rows_of(run.batch.part(run.start, run.stop) for run in runs).compact()
+    with_voids = cache(Batch.with_voids)
+    rows = rows_of(with_voids(run.batch).part(run.start, run.stop) for run in runs).compact()
     arrays = {
         "batches": index.batches,
         "starts": index.starts,
@@ -61,7 +63,7 @@ def encode_segment(runs: Sequence[Run], index: Index) -> bytes:
         "quantities": rows.quantities,
         "visits": rows.visits,
         "times": rows.times,
-        "fingerprints": rows.fingerprints,
+        **{name: getattr(rows, name) for name in EVENT_COLUMNS},
     }
     return pack({"keys": index.keys, "items": rows.items}, arrays)
 
@@ -101,5 +103,5 @@ def _decode_rows(packed: Packed, algorithm: str) -> Rows:
         else None,
         packed.optional("visits", np.bool_, count),
         times,
-        packed.optional("fingerprints", np.int64, count),
+        *[packed.optional(name, np.int64, count) for name in EVENT_COLUMNS],
     )

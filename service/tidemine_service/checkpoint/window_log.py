@@ -1,9 +1,13 @@
 """Keeps a miner's windows stored as a log of segments, so that a checkpoint costs what is new.
 
-A segment is deleted when all of its rows have left their windows. Small segments, and those that a
-few idle keys keep alive, are rewritten from memory, which bounds the log by the windows' size.
+A revision or void is stored as its one place, and overrides what earlier segments have there. A batch that
+has had more of those than it has places is stored whole again, so that its earlier runs can go.
+
+A segment is deleted when none of its runs is needed. Small segments, and those that a few idle keys keep
+alive, are rewritten from memory, which bounds the log by the windows' size.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 
@@ -11,6 +15,7 @@ import numpy as np
 
 from tidemine.common.arrays import Bools
 from tidemine.model.batch import Batch
+from tidemine.model.revising import revised_places
 from tidemine.stream import Stream
 from tidemine_service.checkpoint.documents import WindowsState, segment_name
 from tidemine_service.checkpoint.records import Edits
@@ -21,9 +26,15 @@ _SMALL_ROWS = 2048
 _SMALL_SEGMENTS = 16
 _REWRITTEN_ROWS = 50_000
 _NO_WINDOW = 2**63 - 1
+_KEY_BYTES, _RUN_BYTES = 300, 32
+
+_Place = tuple[str | None, int]
+"""A key and a batch number."""
 
 
 class WindowLog:
+    """Knows which segments hold which rows of one miner."""
+
     def __init__(self, name: str, miner: Stream) -> None:
         self._name, self._miner = name, miner
         self._segments: dict[int, Index] = {}
@@ -31,25 +42,36 @@ class WindowLog:
         self._deleted: Edits = {}
         self._next_number = 0
         self._batches: dict[str | None, dict[int, Batch]] = {}
+        """As they were last stored."""
         self._rises: dict[str | None, int] = {}
-        self._live_rows = self._stored_rows = self._left_since_sweep = 0
+        self._overridden: Counter[_Place] = Counter()
+        self._whole_in: dict[_Place, int] = {}
+        """The segment in which a batch was stored whole again."""
+        self._live_rows = self._stored_rows = self._left_since_sweep = self._runs = 0
         self._holds_dropped_rows = False
 
+    @property
+    def nbytes(self) -> int:
+        notes = len(self._batches) + len(self._overridden) + len(self._whole_in)
+        return _KEY_BYTES * notes + _RUN_BYTES * self._runs
+
     def restore(self, state: WindowsState, documents: Mapping[str, bytes]) -> None:
-        self._segments = restore_windows(self._name, self._miner, state, documents)
+        self._segments, self._overridden = restore_windows(self._name, self._miner, state, documents)
         self._next_number = max(self._segments, default=-1) + 1
         self._small = [number for number, index in self._segments.items() if _is_small(index)]
         for key, window in self._miner.windows.items():
-            self._batches[key], self._rises[key] = dict(window.batches), window.rise
-            self._live_rows += sum(map(len, window.batches.values()))
+            self._batches[key], self._rises[key] = window.batches, window.rise
+            self._live_rows += sum(batch.places for batch in window.held)
         self._stored_rows = sum(int(index.counts.sum()) for index in self._segments.values())
+        self._runs = sum(len(index.keys) for index in self._segments.values())
         self._left_since_sweep = self._stored_rows - self._live_rows
         # Under another span, rows that have left could pass for part of the window at the next restore.
         self._holds_dropped_rows = state.span != self._miner.settings.span
 
     def start_afresh(self) -> None:
         """Have the next checkpoint replace every segment. It must be given all of the keys."""
-        self._batches, self._rises, self._live_rows = {}, {}, 0
+        self._batches, self._rises, self._overridden, self._whole_in = {}, {}, Counter(), {}
+        self._live_rows = 0
         for number in list(self._segments):
             self._delete(number, self._deleted)
 
@@ -65,7 +87,7 @@ class WindowLog:
         state = WindowsState(
             span=self._miner.settings.span,
             newest=self._miner.newest if self._miner.windows and self._miner.settings.batch_seconds else None,
-            transactions=self._live_rows,
+            transactions=self._miner.transactions,
             segments=_ranges(self._segments),
         )
         return state, edits
@@ -75,21 +97,36 @@ class WindowLog:
         before, rise = self._batches.pop(key, {}), self._rises.pop(key, 0)
         now = {} if window is None else window.batches
         for number in before.keys() - now.keys():
-            self._live_rows -= (left := len(before[number]))
-            self._left_since_sweep += left
+            self._live_rows -= (left := before[number].places)
+            self._left_since_sweep += left + self._overridden.pop((key, number), 0)
+            self._whole_in.pop((key, number), None)
         if window is None or not now:
             return []
         self._batches[key], self._rises[key] = now, window.rise
         runs = []
         for number, batch in now.items():
-            if before.get(number) is not batch and (start := len(before.get(number, ()))) < (
-                stop := len(batch)
-            ):
-                runs.append(Run(key, batch, start, stop, window.rise))
-                self._live_rows += stop - start
+            if (stored := before.get(number)) is not batch:
+                start = 0 if stored is None else stored.places
+                spans = [(start, batch.places)] if start < batch.places else []
+                if stored is not None and stored.edition != batch.edition:
+                    spans = self._with_revisions(key, stored, batch, spans)
+                runs += [Run(key, batch, *span, window.rise) for span in spans]
+                self._live_rows += batch.places - start
         if not runs and rise != window.rise:
             return [Run(key, now[max(now)], 0, 0, window.rise)]
         return runs
+
+    def _with_revisions(
+        self, key: str | None, stored: Batch, batch: Batch, added: list[tuple[int, int]]
+    ) -> list[tuple[int, int]]:
+        """The spans of places to store of a batch that was revised."""
+        revised, place = revised_places(stored, batch).tolist(), (key, batch.number)
+        self._overridden[place] += len(revised)
+        if self._overridden[place] < batch.places:
+            return _joined([*((row, row + 1) for row in revised), *added])
+        self._left_since_sweep += stored.places + self._overridden.pop(place) - len(revised)
+        self._whole_in[place] = self._next_number
+        return [(0, batch.places)]
 
     def _write(self, runs: list[Run], edits: Edits) -> None:
         if not runs:
@@ -98,6 +135,7 @@ class WindowLog:
         self._next_number += 1
         self._segments[number] = index
         self._stored_rows += int(index.counts.sum())
+        self._runs += len(runs)
         if _is_small(index):
             self._small.append(number)
         edits[segment_name(self._name, number)] = partial(encode_segment, runs, index)
@@ -108,6 +146,9 @@ class WindowLog:
         budget = _REWRITTEN_ROWS
         for number, index in list(self._segments.items()):
             alive: Bools = index.batches >= np.array([oldest.get(key, _NO_WINDOW) for key in index.keys])
+            if self._whole_in:
+                places = zip(index.keys, index.batches.tolist(), strict=True)
+                alive &= np.array([self._whole_in.get(place, 0) <= number for place in places])
             rows = int(index.counts[alive].sum())
             is_sparse = is_bloated and budget > 0 and rows * 4 < index.counts.sum()
             if not alive.any():
@@ -122,6 +163,7 @@ class WindowLog:
     def _delete(self, number: int, edits: Edits) -> Index:
         index = self._segments.pop(number)
         self._stored_rows -= int(index.counts.sum())
+        self._runs -= len(index.keys)
         if number in self._small:
             self._small.remove(number)
         edits[segment_name(self._name, number)] = None
@@ -129,11 +171,11 @@ class WindowLog:
 
     def _rewrite(self, numbers: list[int], edits: Edits) -> None:
         """Replace segments by one that holds the rows of theirs that are still in a window."""
-        spans: dict[tuple[str | None, int], list[tuple[int, int]]] = {}
+        spans: dict[_Place, list[tuple[int, int]]] = {}
         for number in numbers:
             keys, *columns = self._delete(number, edits)
             for key, batch, start, count in zip(keys, *(column.tolist() for column in columns), strict=True):
-                if batch in self._batches.get(key, ()):
+                if batch in self._batches.get(key, ()) and self._whole_in.get((key, batch), 0) <= number:
                     spans.setdefault((key, batch), []).append((start, start + count))
         runs = [
             Run(key, self._batches[key][batch], start, stop, self._rises[key])
@@ -148,11 +190,11 @@ def _is_small(index: Index) -> bool:
 
 
 def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Ascending ranges, with those that touch made one."""
+    """Ascending ranges, with those that touch or overlap made one."""
     joined: list[tuple[int, int]] = []
     for start, stop in ranges:
-        if joined and joined[-1][1] == start:
-            start = joined.pop()[0]
+        if joined and joined[-1][1] >= start:
+            start, stop = joined[-1][0], max(stop, joined.pop()[1])
         joined.append((start, stop))
     return joined
 

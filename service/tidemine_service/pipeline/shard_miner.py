@@ -69,7 +69,7 @@ class ShardMiner:
     @property
     def nbytes(self) -> int:
         gathered = sum(cursor.gatherer.nbytes for cursor in self.cursors.values() if cursor.gatherer)
-        return self.stream.nbytes + self.schedule.nbytes + gathered
+        return self.stream.nbytes + self._log.nbytes + self.schedule.nbytes + gathered
 
     @property
     def is_congested(self) -> bool:
@@ -123,6 +123,9 @@ class ShardMiner:
             return []
         admission = self.stream.offer(transactions, self._on_batch, moves_clock=False)
         self._context.monitor.metrics.duplicates.labels(self.name).inc(admission.duplicates)
+        for kind in ("revisions", "voids", "unmatched"):
+            if count := getattr(admission, kind):
+                self._context.monitor.metrics.corrections.labels(self.name, kind).inc(count)
         return admission.refusals
 
     def _offer_timed(self, screened: Screened) -> list[Refusal]:

@@ -150,4 +150,5 @@ class Schedule:
         """Differs whenever the result could. Unlike the snapshot's version, it outlasts a restart."""
         oldest = snapshot.batches[0].number if snapshot.batches else None
         weight = snapshot.view().fading_since(snapshot.batches[0].number) if snapshot.batches else None
-        return f"{oldest} {weight} {snapshot.transactions} {snapshot.rise} {self._query_mark}"
+        content = f"{snapshot.transactions} {snapshot.rise} {snapshot.checksum}"
+        return f"{oldest} {weight} {content} {self._query_mark}"

@@ -35,6 +35,9 @@ class Metrics:
             "rejected_keys", "Keys whose last 10 or more events, over a minute, were all rejected.", "miner"
         )
         self.duplicates = counter("duplicates", "Events skipped because the window holds them.", "miner")
+        self.corrections = counter(
+            "corrections", "Events that were `revisions` or `voids`, or `unmatched` ones.", "miner", "kind"
+        )
         self.late = counter("late_events", "Events whose batch had already left the window.", "miner")
         self.expired = counter("expired_events", "Input offsets that Kafka deleted before they were read.")
         self.lag = gauge("consumer_lag", "Input offsets not yet consumed, over this instance's partitions.")

@@ -1,0 +1,51 @@
+"""Give each arriving transaction its batch, or a verdict that says why it takes no new place.
+
+That depends on the transactions before it, so one compiled loop goes through them in order.
+"""
+
+from tidemine.common.arrays import Ints
+from tidemine.common.compiled import kernel
+from tidemine.windows.known_events import LATE, NEW, Events, Table, judge, remember
+
+
+@kernel
+def number_by_count(
+    numbers: Ints,
+    windows: Ints,
+    places: Ints,
+    events: Events,
+    known: Table,
+    batch_size: int,
+    span: int,
+    stops_when_full: bool,
+) -> int:
+    """Fill in `numbers`, and say for how many rows. `places` has each window's newest batch and its size."""
+    for row in range(len(numbers)):
+        window = windows[row] if len(windows) else 0
+        newest, filled = places[window, 0], places[window, 1]
+        numbers[row] = judge(known, events, row, newest - span)
+        if numbers[row] == NEW:
+            number, filled = (newest + 1, 1) if filled >= batch_size else (newest, filled + 1)
+            numbers[row], places[window, 0], places[window, 1] = number, number, filled
+            remember(known, events, row, number)
+            if stops_when_full and filled == batch_size:
+                return row + 1
+    return len(numbers)
+
+
+@kernel
+def number_by_time(
+    numbers: Ints, events: Events, known: Table, newest: int, span: int, stops_when_ahead: bool
+) -> int:
+    """`numbers` has the batch of each row's time. Put the verdicts in, and say how many rows were judged."""
+    for row in range(len(numbers)):
+        verdict = judge(known, events, row, newest - span)
+        if verdict != NEW:
+            numbers[row] = verdict
+        elif numbers[row] <= newest - span:
+            numbers[row] = LATE
+        elif stops_when_ahead and numbers[row] > newest:
+            return row
+        else:
+            remember(known, events, row, numbers[row])
+    return len(numbers)
