@@ -196,9 +196,9 @@ def test_send_fails_if_the_broker_refuses_an_event(broker, tmp_path, run):
 
 def test_check_reports_the_topics_and_creates_none(service, broker, tmp_path, run):
     status, output, _ = run("check", "-c", service)
-    assert (status, output.count("has 1 partition"), "will be created" in output) == (0, 8, False)
+    assert (status, output.count("has 1 partition"), "will be created" in output) == (0, 9, False)
     path = configure(tmp_path, broker)
-    assert [run("check", "-c", path)[1].count("will be created") for _ in range(2)] == [8, 8]
+    assert [run("check", "-c", path)[1].count("will be created") for _ in range(2)] == [9, 9]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,10 @@ from kafka.admin import ConfigResource
 
 from devtools.broker import free_port
 from tidemine.errors import SettingError
+from tidemine_service.clock import Clock
 from tidemine_service.config import Config
 from tidemine_service.config.kafka import KafkaConfig
+from tidemine_service.kafka import reply_topics
 from tidemine_service.kafka.connection import BrokerError, open_admin, open_consumer, open_producer
 from tidemine_service.kafka.topics import ensure_service_topics
 
@@ -33,6 +35,7 @@ def test_missing_topics_are_created_and_state_follows_the_real_input(admin, conf
         "-in": 3,
         ".requests": 1,
         ".patterns.m": 1,
+        ".latest": 1,
         ".dead-letters": 1,
         ".state": 1,
         ".state-by-key": 3,
@@ -71,3 +74,14 @@ def test_an_absent_broker_is_named_and_retrying_leaks_nothing(open_client, caplo
             open_client(config)
     # A leak grows with each try. What earlier tests left running can come and go meanwhile.
     assert all(now < then + 5 for now, then in zip(held(), before, strict=True))
+
+
+def test_a_topic_for_answers_is_made_unless_it_is_unfit_or_there_are_too_many(admin, config, monkeypatch):
+    monkeypatch.setattr(reply_topics, "MOST_REPLY_TOPICS", 2)
+    small, mine, more = (f"{config.name}.{part}" for part in ("small", "mine", "more"))
+    admin.create_topics({small: {"configs": {"max.message.bytes": "1000"}}}, wait_for_metadata=True)
+    problem = reply_topics.ReplyTopics(config, Clock()).problem
+    assert "max.message.bytes=1000" in problem(small)
+    assert (problem(mine), mine in admin.list_topics()) == (None, True)
+    assert "does not exist, and 2 topics for answers do" in problem(more)
+    assert problem(f"{config.name}.no spaces")

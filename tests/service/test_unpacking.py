@@ -10,9 +10,10 @@ from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from tests.service.events import examples
 from tidemine_service.config.kafka import KafkaConfig
-from tidemine_service.ingest.records import Record
+from tidemine_service.ingest.records import Record, Records
 from tidemine_service.kafka.connection import open_admin, open_consumer, open_producer
-from tidemine_service.kafka.internals import WholeBatches
+from tidemine_service.kafka.internals import WholeBatches, send_packed
+from tidemine_service.kafka.packing import pack
 from tidemine_service.kafka.unpacking import unpack
 
 
@@ -34,7 +35,10 @@ def read(kafka, place, start, whole):
         while consumer.position(place) < end:
             polled = consumer.poll(timeout_ms=50).get(place, [])
             records += unpack(polled).since(start) if whole else polled
-    return [Record(record.key, record.value, record.timestamp, record.offset) for record in records]
+    return [
+        Record(record.key, record.value, record.timestamp, record.offset, [*record.headers])
+        for record in records
+    ]
 
 
 @pytest.mark.parametrize("time_type", ["CreateTime", "LogAppendTime"])
@@ -60,10 +64,34 @@ def test_every_codec_with_committed_and_aborted_transactions(broker, name, time_
     assert read(kafka, place, 7, whole=True) == expected
 
 
+def test_packed_batches_read_back_as_they_were_sent_also_where_the_broker_wants_them_smaller(broker, name):
+    kafka, place = KafkaConfig(bootstrap_servers=broker), TopicPartition(name, 0)
+    with closing(open_admin(kafka)) as admin:
+        configs = {"max.message.bytes": "100000", "retention.ms": "-1"}
+        admin.create_topics({name: {"num_partitions": 1, "configs": configs}}, wait_for_metadata=True)
+    sent = [(key, value, time // 2, headers) for key, value, headers, time in messages(random.Random(1), 300)]
+    with closing(open_producer(kafka)) as producer:
+        for batch in [send_packed(producer, place, packed) for packed in pack(sent)]:
+            batch.get(60)
+    assert [(r.key, r.value, r.timestamp, r.headers) for r in read(kafka, place, 0, whole=False)] == sent
+
+
+def test_headers_follow_their_records_through_cuts_and_joins():
+    lists = [[], [("a", b"1"), ("bb", b""), ("a", b"2")], [], [("bb", b"3")]]
+    records = Records.of([Record(None, b"", 0, offset, own) for offset, own in enumerate(lists)])
+    both = Records.of([Record(None, b"", 0, 0)]) + records.since(1) + records
+    assert [record.headers for record in both] == both.headers.lists(8) == lists * 2
+    assert (both.header("a"), both.header("bb"), both.header("c")) == (
+        {1: b"2", 5: b"2"},
+        {1: b"", 3: b"3", 5: b"", 7: b"3"},
+        {},
+    )
+
+
 def built(magic, count):
     builder = MemoryRecordsBuilder(magic, 0, 10**7)
-    for key, value, _, time in messages(random.Random(magic), count):
-        builder.append(time, key and key[:70], value and value[:70])
+    for key, value, headers, time in messages(random.Random(magic), count):
+        builder.append(time, key and key[:70], value and value[:70], headers if magic == 2 else [])
     builder.close()
     return builder.buffer()
 

@@ -39,6 +39,9 @@ class Config(Table):
     name: Name = Field("tidemine", description="The consumer group, and the prefix of the service's topics.")
     input: Name = Field("transactions", description="The topic of events.")
     input_partitions: Whole = Field(1, ge=1, le=10_000, description="Used only if `input` has to be created.")
+    catalogue_topic: Name | None = Field(
+        None, description="A compacted topic: the key is an item, and the value its row of the catalogue."
+    )
     checkpoint_seconds: Number = Field(
         1, ge=0.01, le=3600, description="How often to store what is new, and publish dead letters."
     )
@@ -63,11 +66,12 @@ class Config(Table):
             raise ValueError(
                 'there is no miner: add a table such as [miners.baskets], with algorithm = "shau"'
             )
-        own = [self.requests_topic, self.dead_letters_topic, self.state_topic, self.key_state_topic]
-        own += map(self.patterns_topic, self.miners)
-        if self.input in own:
-            raise ValueError(f"input cannot be {self.input}, which is one of the service's own topics")
-        if len(longest := max(*own, self.input, key=len)) > _LONGEST_TOPIC:
+        own, read = self.own_topics, [*self.inputs, *filter(None, [self.catalogue_topic])]
+        if taken := [topic for topic in read if topic in own]:
+            raise ValueError(f"input cannot be {taken[0]}, which is one of the service's own topics")
+        if len(set(read)) < len(read):
+            raise ValueError("a topic is named twice, in input or catalogue_topic")
+        if len(longest := max(*own, *read, key=len)) > _LONGEST_TOPIC:
             raise ValueError(f"the topic {longest} is longer than Kafka's {_LONGEST_TOPIC} characters")
         return self
 
@@ -78,12 +82,26 @@ class Config(Table):
         return self
 
     @property
+    def inputs(self) -> list[str]:
+        return [self.input]
+
+    @property
+    def own_topics(self) -> list[str]:
+        """Those that the service writes, or may with other settings."""
+        own = [self.requests_topic, self.dead_letters_topic, self.state_topic, self.key_state_topic]
+        return [*own, self.latest_topic, *map(self.patterns_topic, self.miners)]
+
+    @property
     def requests_topic(self) -> str:
         return f"{self.name}.requests"
 
     @property
     def dead_letters_topic(self) -> str:
         return f"{self.name}.dead-letters"
+
+    @property
+    def latest_topic(self) -> str:
+        return f"{self.name}.latest"
 
     @property
     def state_topic(self) -> str:

@@ -10,10 +10,10 @@ import socket
 import ssl
 import time
 from collections.abc import Collection, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
@@ -21,8 +21,13 @@ from kafka.net.inet import create_connection
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
+from kafka.producer.future import FutureRecordMetadata
+from kafka.producer.producer_batch import ProducerBatch
 from kafka.protocol.consumer import JoinGroupRequest
+from kafka.record import MemoryRecordsBuilder
 from kafka.record.default_records import DefaultRecord
+
+from tidemine_service.kafka.packing import Packed
 
 _CHUNK_BYTES = 1 << 17
 _HEAD_START_SECONDS = 0.25
@@ -237,6 +242,52 @@ def discard_producer(producer: KafkaProducer) -> None:
     producer._sender.join(_WIND_UP_SECONDS)
     with contextlib.suppress(errors.KafkaError):
         producer.close(0)
+
+
+class SentBatch(ProducerBatch):  # type: ignore[misc]
+    """A batch with one outcome. Its records get futures of their own only if the client has to split it."""
+
+    def __init__(self, place: TopicPartition, records: MemoryRecordsBuilder) -> None:
+        super().__init__(place, records)
+        del self._record_futures
+
+    @cached_property
+    def _record_futures(self) -> list[Any]:
+        return [
+            FutureRecordMetadata(self.produce_future, index, None, None, -1, -1, -1)
+            for index in range(self.record_count)
+        ]
+
+    def get(self, seconds: float) -> None:
+        """Wait until the broker has it, or raise why not."""
+        outcome = self.produce_future
+        if not outcome.wait(seconds):
+            raise errors.KafkaTimeoutError(f"no answer for topic {self.topic_partition.topic}")
+        if not outcome.is_done:  # It has been split.
+            for record in self._record_futures:
+                record.get(seconds)
+        elif outcome.failed() or outcome.value[2]:
+            raise outcome.exception or outcome.value[2](0)
+
+
+def send_packed(producer: KafkaProducer, place: TopicPartition, packed: Packed) -> SentBatch:
+    """Queue a finished batch, as `send` does one record. The client still compresses, numbers and retries."""
+    queue = producer._accumulator
+    records = MemoryRecordsBuilder(2, queue.config["compression_attrs"], 0)
+    records.skip(packed.records)
+    builder = records._builder
+    builder._buffer += packed.body
+    builder._num_records, builder._last_offset = packed.records, packed.records - 1
+    builder._first_timestamp, builder._max_timestamp = packed.first_time, packed.last_time
+    batch = SentBatch(place, records)
+    producer.partitions_for(place.topic)  # Waits for the topic's metadata.
+    if producer._transaction_manager.is_transactional():
+        producer._transaction_manager.maybe_add_partition_to_transaction(place)
+    with queue._tp_lock(place):
+        queue._incomplete.add(batch)
+        queue._batches[place].append(batch)
+    producer._sender.wakeup()
+    return batch
 
 
 # Consumers

@@ -29,7 +29,7 @@ def check_cluster(admin: KafkaAdminClient, config: Config, topics: Sequence[Topi
 
 
 def _check_rights(topic: Topic, granted: list[str] | None, config: Config) -> None:
-    is_read = topic.holds_state or topic.name == config.requests_topic
+    is_read = topic.holds_state or not topic.ours or topic.name == config.requests_topic
     needed = ["READ"] * is_read + ["WRITE"] * topic.ours
     # Every broker that tells of rights grants Describe on a topic that it describes.
     if granted and (lacking := [right for right in needed if right not in granted]):

@@ -1,16 +1,18 @@
 """Publishing messages in order, for `send`, `request` and the demo. Every send is checked."""
 
 import contextlib
+import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
 
-from kafka import KafkaProducer
+from kafka import KafkaProducer, TopicPartition
 from kafka.partitioner import murmur2
 
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import explained, open_producer
-from tidemine_service.kafka.internals import discard_producer
+from tidemine_service.kafka.internals import SentBatch, discard_producer, send_packed
+from tidemine_service.kafka.packing import Outgoing, pack
 from tidemine_service.kafka.topics import partition_count
 
 _DELIVERY_SECONDS = 60
@@ -19,30 +21,35 @@ _DELIVERY_SECONDS = 60
 class Sender:
     """Sends to one topic, with one lot on its way while the next is made."""
 
-    def __init__(self, producer: KafkaProducer, topic: str, partitions: int) -> None:
-        self._producer = producer
+    def __init__(self, producer: KafkaProducer, topic: str, partitions: int, most_bytes: int) -> None:
+        self._producer, self._most_bytes = producer, most_bytes
         self._topic = topic
-        self._under_way: list[Any] = []
+        self._under_way: list[SentBatch] = []
         self.partitions = partitions
         self.delivered = 0
 
     def send(self, messages: Iterable[tuple[bytes | None, bytes]]) -> None:
         """Start these (key, value) pairs on their way, and wait for those of the call before."""
-        send, topic, partitions = self._producer.send, self._topic, self.partitions
-        started = [send(topic, value, key, partition=_partition(key, partitions)) for key, value in messages]
+        now, lots = int(time.time() * 1000), defaultdict[int, list[Outgoing]](list)
+        for key, value in messages:
+            lots[partition_of(key, self.partitions)].append((key, value, now, ()))
+        started = [
+            send_packed(self._producer, TopicPartition(self._topic, partition), packed)
+            for partition, lot in lots.items()
+            for packed in pack(lot, self._most_bytes)
+        ]
         self.wait()
         self._under_way = started
 
     def wait(self) -> None:
-        for future in self._under_way:
-            if not future.succeeded():
-                future.get(_DELIVERY_SECONDS)
-            self.delivered += 1
+        for batch in self._under_way:
+            batch.get(_DELIVERY_SECONDS)
+        self.delivered += sum(batch.record_count for batch in self._under_way)
         self._under_way = []
 
 
 @lru_cache(maxsize=1 << 16)
-def _partition(key: bytes | None, partitions: int) -> int:
+def partition_of(key: bytes | None, partitions: int) -> int:
     """Where Kafka's own clients put a key. Messages without one share a partition, to stay in order."""
     return 0 if key is None else int(murmur2(key) & 0x7FFFFFFF) % partitions
 
@@ -54,7 +61,7 @@ def sending(config: Config, topic: str) -> Iterator[Sender]:
     producer = open_producer(config.kafka, delivery_timeout_ms=_DELIVERY_SECONDS * 1000)
     with explained(config.kafka):
         try:
-            sender = Sender(producer, topic, partitions)
+            sender = Sender(producer, topic, partitions, config.kafka.max_message_bytes)
             yield sender
             sender.wait()
         finally:

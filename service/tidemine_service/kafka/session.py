@@ -16,6 +16,7 @@ from tidemine_service.kafka.ownership import Ownership
 from tidemine_service.kafka.preflight import check_cluster, check_partitions
 from tidemine_service.kafka.reader import Reader
 from tidemine_service.kafka.rehearsal import rehearse
+from tidemine_service.kafka.reply_topics import ReplyTopics
 from tidemine_service.kafka.topic_watch import TopicWatch
 from tidemine_service.kafka.topics import ensure_service_topics, service_topics
 from tidemine_service.pipeline.context import Context
@@ -55,7 +56,10 @@ class Session:
     def _open_clients(self, resources: ExitStack, partitions: dict[str, int]) -> None:
         config = self._config
         self._offsets = resources.enter_context(closing(Offsets(config)))
-        context = Context(config, self._monitor, partitions[config.input], self._clock, murmur2)
+        replies = ReplyTopics(config, self._clock)
+        context = Context(
+            config, self._monitor, partitions[config.input], self._clock, murmur2, replies.problem
+        )
         self.pipeline = resources.enter_context(closing(Pipeline(context)))
         reader = Reader(self.pipeline, self._offsets, partitions[config.requests_topic])
         self._reader = resources.enter_context(closing(reader))

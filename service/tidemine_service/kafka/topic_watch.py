@@ -65,7 +65,7 @@ class TopicWatch:
                 "is the right cluster, with its data. A restart on this one begins with empty windows"
             )
         for topic in gone:
-            if topic.holds_state:
+            if topic.holds_state or not topic.ours:
                 raise self._deleted(topic)
         ensure_topics(admin, self._config.kafka, self._topics)
         for topic in gone:
@@ -74,6 +74,8 @@ class TopicWatch:
         self._gone = []
 
     def _deleted(self, topic: Topic) -> Exception:
+        if not topic.holds_state:
+            return SettingError(f"topic {topic.name} was deleted while the service ran. Fill it again")
         if topic.ours:
             return StateError(
                 f"topic {topic.name} was deleted while the service ran, and the stored windows with it. "

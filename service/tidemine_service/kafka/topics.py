@@ -31,10 +31,13 @@ class Topic(NamedTuple):
 def service_topics(config: Config, input_partitions: int) -> list[Topic]:
     """Every topic that the service uses. Windows by key are stored in the partition that they come from."""
     by_key = [Topic(config.key_state_topic, input_partitions, compacted=True, holds_state=True)]
+    catalogue = [Topic(name, compacted=True, ours=False) for name in filter(None, [config.catalogue_topic])]
     return [
         Topic(config.input, input_partitions, ours=False, holds_state=True),
+        *catalogue,
         Topic(config.requests_topic),
         *(Topic(config.patterns_topic(miner)) for miner in config.miners),
+        Topic(config.latest_topic, compacted=True),
         Topic(config.dead_letters_topic),
         Topic(config.state_topic, compacted=True, holds_state=True),
         *(by_key if config.per_key_miners else []),
@@ -145,7 +148,7 @@ def _brokers(admin: KafkaAdminClient) -> int:
 def _settings(config: KafkaConfig, topic: Topic) -> dict[str, str]:
     """What a topic must have."""
     if not topic.ours:
-        return {}
+        return {"cleanup.policy": "compact"} if topic.compacted else {}
     return {
         "cleanup.policy": "compact" if topic.compacted else "delete",
         "max.message.bytes": str(max(config.max_batch_bytes, _KAFKA_DEFAULT_BYTES)),
@@ -184,7 +187,7 @@ def _check_settings(admin: KafkaAdminClient, config: KafkaConfig, topics: Sequen
         policy, most_bytes = (settings[name]["value"] for name in wanted)
         if topic.compacted and policy != "compact":
             raise SettingError(
-                f"topic {topic.name} has cleanup.policy={policy}, so Kafka would delete the windows stored "
+                f"topic {topic.name} has cleanup.policy={policy}, so Kafka would in time delete what is kept "
                 "in it. Set cleanup.policy=compact"
             )
         if not topic.compacted and "compact" in policy:

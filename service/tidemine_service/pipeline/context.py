@@ -21,7 +21,10 @@ class Context:
         input_partitions: int,
         clock: Clock | None = None,
         key_hash: Callable[[bytes], int] = zlib.crc32,
+        reply_problem: Callable[[str], str | None] = lambda _: None,
     ) -> None:
+        """`reply_problem` says why a topic cannot take answers, or else None."""
+        self.reply_problem = reply_problem
         self.config, self.monitor, self.clock = config, monitor, clock or Clock()
         self.input_partitions, self.key_hash = input_partitions, key_hash
         self.settings = {name: miner.settings for name, miner in config.miners.items()}
