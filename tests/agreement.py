@@ -1,6 +1,7 @@
 """Holds a result to the oracle. The one freedom it has is the last digit of a value that lies on a half."""
 
 from fractions import Fraction
+from itertools import combinations
 
 import pytest
 
@@ -25,6 +26,8 @@ def _rounded(exact, reported):
 
 def assert_agrees(result, window, query, patterns=None):
     """`result` is what `query` gives on the oracle's `window`, whose `patterns` may be listed already."""
+    if "level" in query:
+        window, patterns = window.at_level(query["level"]), None
     if patterns is None:
         patterns = window.patterns(query.get("max_length"), query.get("qrc", 3))
     assert result.transactions == len(window.rows)
@@ -42,6 +45,10 @@ def assert_agrees(result, window, query, patterns=None):
     most = query.get("max_patterns", 100_000) or None
     kept = chosen[:most]
     assert [tuple(pattern) for pattern in result] == [tuple(p._replace(value=float(p.value))) for p in kept]
+    if "min_affinity" in query:
+        linked = window.affinities(query["min_affinity"])
+        least = [float(min(map(linked.get, combinations(one.items, 2)))) for one in kept]
+        assert [pattern.affinity for pattern in result] == pytest.approx(least, rel=2e-9)
 
     if threshold is None:
         assert result.threshold == (float(kept[-1].value) if kept else None)

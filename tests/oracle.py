@@ -3,6 +3,7 @@
 It takes events as dicts, lists every subset of every transaction, and computes without rounding.
 """
 
+import copy
 import decimal
 import math
 from collections import defaultdict
@@ -68,7 +69,7 @@ class Window:
         self.algorithm = settings["algorithm"]
         self.decay = as_written(settings.get("decay", 1))
         self.is_rounded = self.algorithm == "uds-fim" or self.decay < 1
-        self.batches = {}
+        self.batches, self.stated_total, self.stated_rise = {}, None, None
         self.newest = 0
         self.starts = []
         """For each batch that has started, how many events had arrived before."""
@@ -83,6 +84,8 @@ class Window:
     @property
     def rise(self):
         """Worked out from what the window holds now, as if no event had needed a revision."""
+        if self.stated_rise is not None:
+            return self.stated_rise
         if self.algorithm != "sum" or self.decay < 1 or self.settings.get("window_batches"):
             return 0
         rise, totals, rows = (
@@ -112,11 +115,84 @@ class Window:
 
     @property
     def total(self):
+        if self.stated_total is not None:
+            return self.stated_total
         with decimal.localcontext(_EXACT):
             if self.algorithm == "uds-fim":
                 return Fraction(sum(weight for weight, one in self.rows if not one.is_pure_return))
             values = (weight * held.value for weight, one in self.rows for held in one.holdings.values())
             return Fraction(sum(value for value in values if value > 0))
+
+    def group_of(self, item, level):
+        return self.settings["catalogue"].get(item, {}).get(level, "(none)") if level else item
+
+    def at_level(self, level):
+        """The window with groups in place of items. Its total stays."""
+        if level is None:
+            return self
+        combine = max if self.algorithm == "uds-fim" else sum
+
+        def grouped(transaction):
+            members = defaultdict(list)
+            for item, held in transaction.holdings.items():
+                members[self.group_of(item, level)].append(held)
+            holdings = {
+                group: Holding(combine(one.value for one in held), sum(one.quantity for one in held))
+                for group, held in members.items()
+            }
+            return transaction._replace(holdings=holdings)
+
+        return self.part(
+            {number: list(map(grouped, batch)) for number, batch in self.batches.items()}, self.total
+        )
+
+    def part(self, batches, total=None):
+        window = copy.copy(self)
+        window.batches, window.stated_total, window.stated_rise = batches, total, self.rise
+        return window
+
+    def affinities(self, min_affinity):
+        """The linked pairs, with their affinities."""
+        observed, in_class, of_class = defaultdict(Fraction), defaultdict(Fraction), defaultdict(Fraction)
+        for weight, one in self.rows:
+            if len(one.holdings) > 1:
+                size, weight = len(one.holdings).bit_length(), Fraction(weight)
+                is_uncertain = self.algorithm == "uds-fim"
+                chance = {
+                    item: Fraction(held.value) if is_uncertain else 1 for item, held in one.holdings.items()
+                }
+                of_class[size] += weight
+                for item in chance:
+                    in_class[item, size] += weight * chance[item]
+                for a, b in combinations(sorted(chance), 2):
+                    observed[a, b] += weight * chance[a] * chance[b]
+        pairs, linked = math.comb(len({item for item, _ in in_class}), 2), {}
+        for (a, b), seen in observed.items():
+            expected = sum(in_class[a, size] * in_class[b, size] / of_class[size] for size in of_class)
+            affinity = ten_digits(seen / expected)
+            is_sure = seen * math.log(seen / expected) - seen + expected >= math.log(pairs / 0.05)
+            if is_sure and affinity >= Fraction(as_written(min_affinity)):
+                linked[a, b] = affinity
+        return linked
+
+    def is_across(self, items, column, level):
+        catalogue = self.settings["catalogue"]
+        values = [
+            value
+            for group in items
+            for value in {
+                row[column]
+                for item, row in catalogue.items()
+                if column in row and self.group_of(item, level) == group
+            }
+        ]
+        return len(set(values)) == len(values)
+
+    def is_closed(self, items, eligible):
+        holders = [set(one.holdings) for _, one in self.rows if set(items) <= set(one.holdings)]
+        return not any(
+            eligible is None or item in eligible for item in set.intersection(*holders) - set(items)
+        )
 
     def patterns(self, max_length=None, qrc=3):
         """Every pattern that some transaction holds, with its exact value."""
@@ -163,9 +239,20 @@ class Window:
             and pattern.value > 0
             and (threshold is None or pattern.value >= threshold)
         ]
+        if "min_affinity" in query:
+            linked = self.affinities(query["min_affinity"]).keys()
+            chosen = [
+                one for one in chosen if len(one.items) > 1 and linked >= set(combinations(one.items, 2))
+            ]
+        if "across" in query:
+            chosen = [one for one in chosen if self.is_across(one.items, query["across"], query.get("level"))]
+        if query.get("closed"):
+            chosen = [one for one in chosen if self.is_closed(one.items, eligible)]
         if query.get("combine") == "min":
             chosen = _narrowest(chosen)
         chosen.sort(key=order)
+        if query.get("distinct"):
+            chosen = _distinct(chosen)
         return chosen[: query.get("top_k", 100)] if threshold is None else chosen
 
     def rules(self, chosen, patterns):
@@ -206,6 +293,14 @@ def _narrowest(patterns):
         return inner != outer and all(wide[0] <= narrow[0] and narrow[1] <= wide[1] for narrow, wide in pairs)
 
     return [p for p in patterns if not any(lies_inside(other, p.quantities) for other in ranges_of[p.items])]
+
+
+def _distinct(ordered):
+    kept = []
+    for pattern in ordered:
+        if all(set(pattern.items).isdisjoint(one.items) for one in kept):
+            kept.append(pattern)
+    return kept
 
 
 def _content(event):

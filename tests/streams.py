@@ -29,6 +29,10 @@ def uncertain_lines(rng, item):
     return [plain_lines(rng, item)[0] | {"probability": rng.randint(1, 10) / 10}]
 
 
+def likely_lines(rng, item):
+    return [plain_lines(rng, item)[0] | {"probability": rng.randint(7, 10) / 10}]
+
+
 def tied_lines(rng, item):
     return [{"item": item, "price": 1}]
 
@@ -77,6 +81,42 @@ def sparse(rng, count, items, drift=0.0, style=None):
         ranks = {int(items * rng.random() ** 2.5) for _ in range(rng.randint(1, 5))}
         events.append(event_of(rng, [f"i{rank + int(position * drift)}" for rank in sorted(ranks)], style))
     return events
+
+
+def with_bundles(rng, count, style=None):
+    """Short baskets in which some items of NAMES go together, so that a few hundred show their links."""
+    style, names = style or rng.choice(STYLES), rng.sample(NAMES, len(NAMES))
+    bundles, others = [names[:2], names[2:5], names[4:6], names[6:8]], [names[8], "x", "y"]
+    baskets = [
+        {item for item in rng.choice(bundles) if rng.random() < 0.95}
+        | set(rng.sample(others, rng.choice([0, 0, 1])))
+        for _ in range(count)
+    ]
+    return [event_of(rng, sorted(basket), style) for basket in baskets]
+
+
+def catalogue(rng):
+    """Some items have no value in a column, and some no row. One group has an item's name."""
+    columns = {"kind": ["a", "tea", "jam", "nut", "oil"], "brand": ["1", "2", "3", "4", "5", "6"]}
+    return {
+        item: {name: rng.choice(values) for name, values in columns.items() if rng.random() < 0.85}
+        for item in [*rng.sample(NAMES, 8), "unsold"]
+    } | {"listed": {"kind": "tea", "brand": "1"}}
+
+
+def answer_settings(rng, algorithm):
+    """Each setting for answers that people act on by itself, and then some of them together."""
+    options = {
+        "min_affinity": rng.choice([1, 1.5, 2, 3]),
+        "distinct": True,
+        "across": "brand",
+        "level": "kind",
+    }
+    options |= {} if algorithm == "ihuqi" else {"closed": True}
+    yield from ({name: value} for name, value in options.items())
+    yield {"min_affinity": 1.5, "distinct": True}
+    for _ in range(4):
+        yield dict(rng.sample(sorted(options.items()), rng.randint(2, len(options))))
 
 
 def long_baskets(rng, count, length):

@@ -91,6 +91,47 @@ class Miner:
         """The patterns of the window now. Settings given here take the place of the miner's own."""
         return self.snapshot(key).mine(self.settings.ask(**query), threads=threads)
 
+    def bundles(self, key: object = None, *, threads: int | None = None, **query: Any) -> Result:
+        """The combinations that belong together and are worth most, with no item in two of them."""
+        return self.snapshot(key).mine(self.settings.ask_for_bundles(**query), threads=threads)
+
+    def compare(
+        self,
+        before: "Miner | Snapshot | None" = None,
+        *,
+        key: object = None,
+        since: Any = None,
+        until: Any = None,
+        threads: int | None = None,
+        **query: Any,
+    ) -> Result:
+        """What rose and what fell, against one other side.
+
+        That is the miner or snapshot `before`; or as long a span before the one from `since` to `until`;
+        or the rest of the window, for its `recent_batches`; or else, for a `key`, all the other keys.
+        """
+        now, asked = self.snapshot(key), self.settings.ask(**query)
+        ways = {"before": before, "since": since, "recent_batches": query.get("recent_batches")}
+        if len(stated := [name for name, way in ways.items() if way is not None]) > 1:
+            raise SettingError(
+                option(stated[0]) + " and " + option(stated[1]) + " each name a side: keep one"
+            )
+        if until is not None and since is None:
+            raise SettingError(
+                option("until") + " needs " + option("since") + ", to say how long the span is"
+            )
+        others = None
+        if key is not None and not stated and not asked.recent_batches:
+            others = [self._labelled(self._stream.snapshot(other)) for other in self.keys if other != now.key]
+        return now.compare(
+            asked,
+            before=before.snapshot(key) if isinstance(before, Miner) else before,
+            others=others,
+            since=None if since is None else checked_time("since", since),
+            until=None if until is None else checked_time("until", until),
+            threads=threads,
+        )
+
     def snapshot(self, key: object = None) -> Snapshot:
         """The window as it is now."""
         windows = self._settled().windows

@@ -130,6 +130,7 @@ class Result(ResultData):
 def from_json(message: Mapping[str, Any]) -> Result:
     """The result that a decoded line or message holds."""
     patterns, rules = message["patterns"], message.get("rules")
+    before = message.get("before")
     sides = [rule[side] for rule in rules or () for side in ("antecedent", "consequent")]
     lists = ListColumn.of([*(pattern["items"] for pattern in patterns), *sides])
     items, offsets, codes = joined([Itemsets(lists.values, lists.offsets, lists.codes)])
@@ -149,6 +150,7 @@ def from_json(message: Mapping[str, Any]) -> Result:
         _numbers(patterns, "count", np.int64),
         quantities=ranges.reshape(-1, 2) if MEASURES[message["algorithm"]].has_ranges else None,
         rules=None if rules is None else Rules(items, of_rules.offsets, of_rules.codes, *numbers),
+        before=from_json({"algorithm": message["algorithm"], "patterns": [], **before}) if before else None,
         extra={name: _column([pattern[name] for pattern in patterns]) for name in extra},
         **{name: message[name] for name in plain if name in message},
         **{name: datetime.fromisoformat(time).timestamp() for name, time in times.items() if time},  # type: ignore[arg-type]

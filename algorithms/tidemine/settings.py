@@ -3,12 +3,15 @@
 import difflib
 import math
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from operator import is_
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidemine.constraints import CONSTRAINT_SETTINGS, CONSTRAINTS, Constraint
+from tidemine.constraints.across import Apart
+from tidemine.constraints.constraint import Scope
 from tidemine.errors import SettingError
 from tidemine.measures import DEFAULT_MEASURE, MEASURES, Measure, measures_with
 from tidemine.model.catalogue import Catalogue
@@ -33,6 +36,13 @@ class Query:
         float, "Select patterns whose value is at least this share of the window's total.", above=0, most=1
     )
     top_k: int | None = setting(int, "Select the best k patterns (100 if nothing else selects).", least=1)
+    level: str | None = setting(
+        str, "Mine this column of the catalogue, such as a category, in place of items."
+    )
+    distinct: bool = setting(bool, "Keep each pattern that shares no item with one kept before it.", False)
+    recent_batches: int | None = setting(
+        int, "Compare so many newest batches with the rest of the window.", least=1
+    )
     max_patterns: int = setting(int, "Cut a result at this many patterns; 0 lifts it.", 100_000, least=0)
     max_seconds: float = setting(float, "Cut a search after this long; 0 lifts it.", 60.0, least=0)
     max_megabytes: float | None = setting(
@@ -50,6 +60,8 @@ class Query:
     )
     constraints: tuple[Constraint, ...] = ()
     """Those that are active."""
+    has_selector: bool = field(default=True, compare=False, repr=False)
+    """False where `top_k` is only the default."""
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -61,6 +73,7 @@ class Query:
             )
         if not selectors:
             object.__setattr__(self, "top_k", 100)
+            object.__setattr__(self, "has_selector", False)
         if self.combine == "min" and self.top_k is not None:
             raise SettingError(
                 'combine = "min" cannot be used with top_k: use min_value or min_ratio, or combine = "all"'
@@ -70,6 +83,18 @@ class Query:
     def limit(self) -> int | None:
         """How many patterns a search must keep: one past `max_patterns` shows that the result is cut."""
         return min(filter(None, (self.top_k, self.max_patterns and self.max_patterns + 1)), default=None)
+
+    @property
+    def is_default(self) -> bool:
+        """Nothing was stated that selects or narrows patterns."""
+        stated = (one for one in self.constraints if one.settings() and not one.is_always_on)
+        return not (self.has_selector or self.distinct or any(stated))
+
+    def resolved(self, scope: Scope) -> "Query":
+        constraints = tuple(one.resolved(scope) for one in self.constraints)
+        return (
+            self if all(map(is_, constraints, self.constraints)) else replace(self, constraints=constraints)
+        )
 
     def constraint(self, kind: type[_Kind]) -> _Kind:
         """The query's constraint of this kind, or one with its defaults."""
@@ -148,6 +173,14 @@ class Settings:
         stated = _applicable(self.algorithm, stated, QUERY_SETTINGS)
         return _changed(self.query, self.algorithm, stated) if stated else self.query
 
+    def ask_for_bundles(self, **stated: Any) -> Query:
+        """The combinations that belong together and are worth most, with no item in two of them."""
+        return self.ask(**bundle_settings(stated))
+
+    def keeping_apart(self, values: Mapping[str, Hashable]) -> "Settings":
+        """Settings under which no pattern holds two items of one value, such as two bands of a sensor."""
+        return replace(self, query=self.query.also(Apart({item: (value,) for item, value in values.items()})))
+
     @property
     def raises_threshold(self) -> bool:
         return self.measure.raises_threshold and self.span is None
@@ -167,6 +200,13 @@ QUERY_SETTINGS = ChainMap(CONSTRAINT_SETTINGS, declared(Query))
 SETTINGS = ChainMap(*QUERY_SETTINGS.maps, declared(Settings))
 
 
+def bundle_settings(stated: Mapping[str, Any]) -> dict[str, Any]:
+    """What `bundles` asks, with the stated settings in place of its own."""
+    stated = {name: value for name, value in stated.items() if value is not None}
+    selector = {} if any(name in stated for name in SELECTORS) else {"top_k": 20}
+    return {"min_affinity": 2, "distinct": True, **selector, **stated}
+
+
 def _changed(query: Query, algorithm: str, stated: dict[str, Any]) -> Query:
     held, constraints = {type(one): one for one in query.constraints}, []
     for kind in CONSTRAINTS:
@@ -177,8 +217,9 @@ def _changed(query: Query, algorithm: str, stated: dict[str, Any]) -> Query:
             held[kind] = kind()
         if kind in held and held[kind].is_active:
             constraints.append(held[kind])
+    constraints += [one for one in query.constraints if type(one) not in CONSTRAINTS]
     if any(name in stated for name in SELECTORS):
-        stated = dict.fromkeys(SELECTORS) | stated
+        stated = dict.fromkeys(SELECTORS) | stated | {"has_selector": True}
     return replace(query, constraints=tuple(constraints), **stated)
 
 

@@ -24,6 +24,13 @@ def warm_up(algorithm: str) -> None:
         result = miner.mine(None, threads=1, **query)
         value_itemsets(miner.snapshot(), result.itemsets)
         json_patterns(result)
+    _warm_up_answers(algorithm)
+
+
+def _warm_up_answers(algorithm: str) -> None:
+    miner = Miner(algorithm, catalogue={item: {"price": 1, "kind": item} for item in "abcd"})
+    miner.extend([["a", "b"], ["c", "d"]] * 40)
+    miner.bundles(level="kind", threads=1)
 
 
 if __name__ == "__main__":

@@ -56,13 +56,15 @@ def test_corrected_streams_agree_with_the_oracle(algorithm, window, seed):
 @pytest.mark.parametrize("algorithm", ["shau", "uds-fim", "hui", "sum"])
 @pytest.mark.parametrize("window", [{"window_batches": 14}, {"decay": 0.8}, {}])
 @pytest.mark.parametrize("seed", streams.seeds(1))
-def test_incremental_mining_follows_corrections(algorithm, window, seed):
+@pytest.mark.parametrize("level", [{}, {"level": "kind"}], ids=["items", "groups"])
+def test_incremental_mining_follows_corrections(algorithm, window, seed, level):
     rng = streams.seeded(algorithm, window, seed)
     baskets = streams.sparse(rng, 130, items=12, style=streams.returned_lines)
     events, query = (
         streams.corrected(rng, baskets, recent=80),
         rng.choice([{"top_k": 12}, {"min_ratio": 0.03}]),
     )
+    query, window = query | level, window | {"catalogue": {f"i{n}": {"kind": f"k{n % 8}"} for n in range(11)}}
     miner, oracle = (
         Miner(algorithm, batch_size=5, **window, **query),
         Oracle(algorithm, batch_size=5, ids="unique", **window),

@@ -3,6 +3,9 @@
 from dataclasses import Field
 from typing import Any
 
+from tidemine.constraints.across import Across
+from tidemine.constraints.affinity import Affinity
+from tidemine.constraints.closed import Closed
 from tidemine.constraints.constraint import Constraint
 from tidemine.constraints.containing import Containing
 from tidemine.constraints.count import Count
@@ -25,4 +28,7 @@ def register(constraint: type[Constraint]) -> None:
 register(Count)
 register(Length)
 register(Containing)
+register(Affinity)
+register(Across)
+register(Closed)
 register(Reinduction)

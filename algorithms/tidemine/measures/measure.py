@@ -18,7 +18,7 @@ class Measure:
     value_name: str = "utility"
     """What people call a pattern's value."""
     spmf_tag: str = "UTIL"
-    settings: frozenset[str] = PRICE_SETTINGS
+    settings: frozenset[str] = PRICE_SETTINGS | {"closed"}
     """A setting that any measure lists here applies only to those that list it."""
     multiplies: bool = False
     """Lines hold probabilities, which multiply within a transaction. Otherwise utilities, which add."""

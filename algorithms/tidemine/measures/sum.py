@@ -8,7 +8,7 @@ from tidemine.measures.measure import PRICE_SETTINGS, Measure
 
 SUM = Measure(
     "sum",
-    settings=PRICE_SETTINGS | {"reinduction", "raise_threshold"},
+    settings=PRICE_SETTINGS | {"closed", "reinduction", "raise_threshold"},
     raises_threshold=True,
     splits_over_sites=False,
 )

@@ -9,6 +9,6 @@ UDS_FIM = Measure(
     "uds-fim",
     value_name="expected support",
     spmf_tag="SUP",
-    settings=frozenset({"min_confidence"}),
+    settings=frozenset({"closed", "min_confidence"}),
     multiplies=True,
 )

@@ -154,6 +154,15 @@ class Batch:
         rows.delays = np.full(len(rows), batches)
         return Batch.of(self.number, rows, self._like) if self._tail else Batch(self.number, (rows,))
 
+    def with_rows(self, rows: Rows) -> "Batch":
+        """With another row in place of each of its own."""
+        batch = Batch(self.number, (rows,))
+        batch.edition, batch._voids = self.edition, self._voids
+        return batch
+
+    def renumbered(self, number: int) -> "Batch":
+        return Batch(number, self._pieces, self._tail, self._like, self._size)
+
     def recoded(self, like: Rows, new_codes: Codes) -> "Batch":
         """The same rows in the codes of `like`'s items."""
         pieces = tuple(piece.recoded(like.items, recode(piece.codes, new_codes)) for piece in self._pieces)

@@ -1,12 +1,14 @@
 """Patterns in no particular order, as constraints, valuing and incremental mining handle them."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.common.interning import intern
 from tidemine.model.rows import without_unused
 
 _WIDER_THAN_ANY_RANGE = 1_000_003
@@ -39,6 +41,15 @@ class Itemsets(NamedTuple):
     def hold_all(self, required: Collection[str]) -> Bools:
         every: Bools = self._count(required) == len(required)
         return every
+
+    def share_no_value(self, values: Mapping[str, Collection[Hashable]]) -> Bools:
+        """Which itemsets have no two items with a value in common."""
+        offsets, codes = coded_values(self.items, values)
+        ends, elements = select_rows(offsets, self.codes)
+        owners = np.repeat(np.arange(len(self.lengths)), np.diff(ends[self.offsets]))
+        met = np.sort(owners << 32 | codes[elements])
+        apart: Bools = np.bincount(met[1:][met[1:] == met[:-1]] >> 32, minlength=len(self.lengths)) == 0
+        return apart
 
     def hashes(self, quantities: Ints | None = None) -> Ints:
         """64 bits for each itemset, whatever its codes: the sum of its items' hashes. For this process only.
@@ -74,6 +85,20 @@ class Patterns:
         if chosen.all():
             return self
         return Patterns(self.itemsets.where(chosen), self.sums[chosen], self.counts[chosen])
+
+
+def places_in(items: list[str], wanted: list[str]) -> Codes:
+    """The place of each wanted name among the items, or -1."""
+    if items is wanted:
+        return np.arange(len(items), dtype=np.int32)
+    place_of = {item: place for place, item in enumerate(items)}
+    return np.array([place_of.get(item, -1) for item in wanted], np.int32)
+
+
+def coded_values(items: list[str], values: Mapping[str, Collection[Hashable]]) -> tuple[Ints, Codes]:
+    """Each item's values, numbered from 0: the offsets of the items' lists, and the numbers."""
+    own = [values.get(item, ()) for item in items]
+    return offsets_of(np.fromiter(map(len, own), np.int64)), intern(list(chain.from_iterable(own)))[1]
 
 
 def item_hashes(items: list[str]) -> Ints:

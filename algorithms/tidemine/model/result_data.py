@@ -64,6 +64,8 @@ class ResultData:
     labels: Mapping[str, str] = field(default_factory=dict)
     extra: Columns = field(default_factory=dict)
     """Further columns that the query adds. Every output format shows them under these names."""
+    before: "ResultData | None" = None
+    """In a comparison, what describes the other side. It has no patterns."""
 
     @property
     def complete(self) -> bool:

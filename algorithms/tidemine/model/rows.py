@@ -76,6 +76,12 @@ class Rows:
             *[None if column is None else column[rows] for column in _ROW_COLUMNS(self)],
         )
 
+    def with_lines(
+        self, items: list[str], offsets: Ints, codes: Codes, values: Array, quantities: Codes | None
+    ) -> "Rows":
+        """The same transactions, with other lines."""
+        return Rows(items, offsets, codes, values, quantities, *_ROW_COLUMNS(self))
+
     @property
     def size(self) -> int:
         """Rows and lines together."""

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
+from unicodedata import normalize
 
 from tidemine.common.instants import unix_seconds
 from tidemine.errors import SettingError
@@ -29,13 +30,17 @@ def checked(name: str, value: Any, rules: Mapping[str, Any]) -> Any:
         return checked_time(name, value)
     if kind is tuple:
         items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        return tuple(dict.fromkeys(map(str, items)))
+        return tuple(dict.fromkeys(normalize("NFC", str(item)) for item in items))
     if kind is dict:
         if not hasattr(value, "items"):
             raise SettingError(f"{name} must map each item to a number, not be {value!r}")
         return {
             str(item): checked(f"{name}[{item!r}]", price, {"kind": float}) for item, price in value.items()
         }
+    if kind is str and "choices" not in rules:
+        if not isinstance(value, str) or not value:
+            raise SettingError(f"{name} must be a name, not {value!r}")
+        return normalize("NFC", value)
     if kind is str:
         if value not in tuple(rules["choices"]):
             raise SettingError(f"{name} must be one of {', '.join(rules['choices'])}, not {value!r}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class View:
     batches: tuple[Batch, ...]
     newest: int
     decay: float
+    multiplies: bool
+    """Its lines hold probabilities, and not utilities."""
 
     def fading_since(self, number: int) -> float:
         """The weight of a batch with this number: what a sum is multiplied by since that was the newest."""
@@ -52,7 +55,18 @@ class View:
 
     def of(self, batches: list[Batch] | tuple[Batch, ...]) -> "View":
         """Other batches, weighted as they are in this window."""
-        return View(tuple(batches), self.newest, self.decay)
+        return View(tuple(batches), self.newest, self.decay, self.multiplies)
+
+    def with_rows(self, rows: Rows) -> "View":
+        """The same batches, with another row in place of each of theirs."""
+        # Without decay the batches still matter: they tell incremental mining which rows have moved.
+        starts = accumulate(map(len, self.batches), initial=0)
+        return self.of(
+            [
+                one.with_rows(rows[start : start + len(one)])
+                for one, start in zip(self.batches, starts, strict=False)
+            ]
+        )
 
     def runs(self, fewest: int) -> Iterator["View"]:
         """The view in parts. Batches of under `fewest` rows are joined."""

@@ -11,10 +11,14 @@ from tidemine.model.columns import Columns
 from tidemine.model.result_data import ResultData
 from tidemine.output.records import Records, TokenList, by_kind, chunks_of
 
+_OF_A_SIDE = ("transactions", "total", "first_batch", "last_batch", "start_time", "end_time")
+
 
 def header_fields(result: ResultData) -> dict[str, Any]:
     """All that a result says beside its patterns and rules."""
-    return {
+    before = {} if result.before is None else header_fields(result.before)
+    side = {name: before[name] for name in _OF_A_SIDE if name in before}
+    fields = {
         "algorithm": result.algorithm,
         "key": result.key,
         "transactions": int(result.transactions),
@@ -27,6 +31,7 @@ def header_fields(result: ResultData) -> dict[str, Any]:
         "start_time": iso_time(result.start_time),
         "end_time": iso_time(result.end_time),
     }
+    return fields | {"before": side} if side else fields
 
 
 def _records(columns: Columns) -> Records:

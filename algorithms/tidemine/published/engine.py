@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tidemine.errors import SettingError
+from tidemine.errors import SettingError, option
 from tidemine.model.columns import ListColumn
 from tidemine.model.patterns import Itemsets, Patterns, joined
 from tidemine.model.rows import Rows
@@ -17,8 +17,9 @@ from tidemine.published.residue_maps import MasterMap
 from tidemine.published.shau_tree import ShauTree
 from tidemine.published.structure import Candidate, Line, Structure
 from tidemine.published.uds_tree import UdsTree
-from tidemine.queries.results import cut_to, result_of
-from tidemine.queries.rules import add_rules
+from tidemine.queries.results import result_of
+from tidemine.queries.run import finish, scope_of
+from tidemine.queries.scratch import control_for
 from tidemine.queries.valuing import value_itemsets
 from tidemine.result import Result
 from tidemine.settings import Query, Settings
@@ -46,8 +47,11 @@ class Engine:
         structure = self._catch_up(snapshot)
         if isinstance(structure, MasterMap):
             snapshot = replace(snapshot, rise=int(structure.rise))
+        control = control_for(query)
+        scope = scope_of(snapshot, query, control)
+        query = query.resolved(scope)
         result = _search(structure, snapshot, query)
-        return add_rules(result, query, lambda itemsets: value_itemsets(snapshot, itemsets).sums)
+        return finish(result, query, scope, lambda itemsets: value_itemsets(snapshot, itemsets).sums, control)
 
     def _catch_up(self, snapshot: Snapshot) -> Structure:
         taken = self._taken.get(snapshot.key, {})
@@ -81,6 +85,11 @@ def _check_covered(settings: Settings, query: Query) -> None:
         )
     if query.top_k is not None:
         raise SettingError("the papers have no top_k: give the published engine min_value or min_ratio")
+    for name in ("level", "distinct", "recent_batches"):
+        if getattr(query, name):
+            raise SettingError(
+                "the papers have no " + option(name) + ": leave it out, or use the default engine"
+            )
     is_used = {
         "decay": settings.decay < 1,
         "window_batches": settings.window_batches,
@@ -117,7 +126,7 @@ def _search(structure: Structure, snapshot: Snapshot, query: Query) -> Result:
     ranges = np.array([ends for one in found for ends in one.ranges], np.int64).reshape(-1, 2)
     quantities = ranges if snapshot.settings.measure.has_ranges else None
     result = result_of(snapshot, query, _as_patterns(found))
-    return cut_to(replace(result, quantities=quantities, cut_by=cut_by), query)
+    return replace(result, quantities=quantities, cut_by=cut_by)
 
 
 def _with_sorted_items(candidate: Candidate) -> Candidate:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from fractions import Fraction
 from weakref import WeakKeyDictionary
 
+from tidemine.model.catalogue import Catalogue
 from tidemine.model.patterns import Patterns
 from tidemine.queries.results import Mined, cut_to, result_of
 from tidemine.queries.scratch import mine_from_scratch
@@ -40,6 +41,7 @@ class IncrementalMiner:
         self._clock, self._eager, self._lock = clock, eager, threading.Lock()
         self._query: Query | None = None
         self._tracked: TrackedPatterns | None = None
+        self._catalogue: Catalogue | None = None
         self._version = (0, 0)
         self._sizes: dict[int, int] = {}
         self._scratch_seconds = self._saved_seconds = 0.0
@@ -48,7 +50,10 @@ class IncrementalMiner:
         self._wait = self._next_wait = self._other_queries = 0
 
     def mine(self, window: WindowData, query: Query, control: Control) -> Mined:
-        if not window.settings.measure.is_incremental or window.view().turnover >= _EXACT_TURNOVER:
+        can_follow = window.settings.measure.is_incremental and all(
+            one.is_incremental for one in query.constraints
+        )
+        if not can_follow or window.view().turnover >= _EXACT_TURNOVER:
             return mine_from_scratch(window, query, control)
         if (patterns := self._answer(window, query, control)) is not None:
             self.incremental_answers += 1
@@ -62,6 +67,8 @@ class IncrementalMiner:
         if not self._lock.acquire(blocking=False):
             return None
         try:
+            if window.catalogue is not self._catalogue:  # The groups of a level may have changed.
+                self._catalogue, self._tracked = window.catalogue, None
             if query != self._query or window.version < self._version:
                 return None
             self._version, self._other_queries = window.version, 0

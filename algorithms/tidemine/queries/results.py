@@ -1,6 +1,5 @@
 """Making a result of patterns: describing their window, cutting them to the query, and merging several."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Floats
+from tidemine.model.columns import Column, ListColumn
 from tidemine.model.patterns import Itemsets, Patterns, joined
 from tidemine.model.scale import Scale
 from tidemine.result import Result
@@ -34,8 +34,7 @@ class Mined(NamedTuple):
 def result_of(window: WindowData, query: Query, patterns: Patterns, scale: Scale | None = None) -> Result:
     """A result of patterns that are in order. `scale` is that of their sums, if not the window's."""
     scale, batches, itemsets = scale or window.scale, window.batches, patterns.itemsets
-    start = min((batch.summary.start_time for batch in batches), default=math.inf)
-    end = max((batch.summary.end_time for batch in batches), default=math.inf)
+    start, end = window.time_span
     return Result(
         window.settings.algorithm,
         *itemsets,
@@ -47,10 +46,16 @@ def result_of(window: WindowData, query: Query, patterns: Patterns, scale: Scale
         threshold=scale.reported(window.threshold(query)),
         first_batch=batches[0].number if batches else None,
         last_batch=window.newest if batches else None,
-        start_time=start if math.isfinite(start) else None,
-        end_time=end if math.isfinite(end) else None,
+        start_time=start,
+        end_time=end,
         labels=window.labels,
     )
+
+
+def empty_result(window: WindowData, query: Query) -> Result:
+    """A result that describes the window, and has no patterns."""
+    quantities = np.empty((0, 2), np.int64) if window.settings.measure.has_ranges else None
+    return replace(result_of(window, query, NO_PATTERNS), quantities=quantities)
 
 
 def named(items: list[str], found: FoundPatterns) -> Patterns:
@@ -87,7 +92,8 @@ def merge_results(results: Sequence[Result], limit: int | None = None) -> Result
         codes = places.astype(np.int32)
         item_of, ranges = kinds[:, 0].astype(np.int32), kinds[:, 1:]
     values = np.concatenate([result.values for result in results])
-    counts = np.concatenate([result.counts for result in results])
+    # Each pattern's place stands in for its count, which shows where its other columns go.
+    counts = np.arange(len(values))
     found = in_order([FoundPatterns(offsets, codes, values, counts)], _AS_GIVEN, limit or NO_LIMIT, item_of)
     cuts = {result.cut_by for result in results}
     return replace(
@@ -96,7 +102,15 @@ def merge_results(results: Sequence[Result], limit: int | None = None) -> Result
         offsets=found.offsets,
         codes=item_of.take(found.codes),
         values=found.sums,
-        counts=found.counts,
+        counts=np.concatenate([result.counts for result in results])[found.counts],
+        extra={
+            name: _joined([one.extra[name] for one in results])[found.counts] for name in results[0].extra
+        },
         quantities=None if ranges is None else ranges[found.codes],
         cut_by=next((budget for budget in _BUDGETS if budget in cuts), None),
     )
+
+
+def _joined(parts: list[Column]) -> Column:
+    lists = [row for part in parts if isinstance(part, ListColumn) for row in part.tolist()]
+    return ListColumn.of(lists) if isinstance(parts[0], ListColumn) else np.concatenate(parts)  # type: ignore[arg-type]

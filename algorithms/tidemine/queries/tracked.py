@@ -46,8 +46,8 @@ class TrackedPatterns:
     ) -> None:
         self._query, self._margin, self._most = query, margin, most
         self._multiplies = window.settings.measure.multiplies
-        self._batches, self._newest = window.batches, window.newest
-        self._first_newest, self._first = window.newest, _by_number(window.batches)
+        self._batches, self._newest = window.view().batches, window.newest
+        self._first_newest, self._first = window.newest, _by_number(self._batches)
         self._departed_losses: list[Batch] = []
         self._largest_sum = 0.0
         self.threshold = margin / _MARGIN

@@ -4,14 +4,16 @@ Rows are taken a block at a time. Each item gets a bit for each row of the block
 a pattern are the AND of a few words, and a bit's rank among its item's bits finds the line's value.
 """
 
+from dataclasses import replace
 from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints
+from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
 from tidemine.common.compiled import kernel
-from tidemine.model.patterns import Itemsets, Patterns
+from tidemine.model.patterns import Itemsets, Patterns, places_in
+from tidemine.model.rows import Rows
 from tidemine.model.view import View
 from tidemine.search.simd import count_bits, lowest_bit
 from tidemine.windows.data import WindowData
@@ -31,9 +33,27 @@ class _Lines(NamedTuple):
     """For each code, whether a row that has it is worth a look."""
 
 
-def value_itemsets(window: WindowData, itemsets: Itemsets) -> Patterns:
-    """Each one's sum, in the window's scale, and its count."""
-    return Valuer(itemsets, window.settings.measure.multiplies).over(window.view())
+def value_itemsets(window: WindowData, itemsets: Itemsets, quantities: Ints | None = None) -> Patterns:
+    """Each one's sum, in the window's scale, and its count. `quantities` has a range beside each code."""
+    view = window.view()
+    if quantities is None or not len(quantities):
+        return Valuer(itemsets, view.multiplies).over(view)
+    rows, ranged = _with_ranges_as_items(view.rows, itemsets, quantities)
+    return replace(Valuer(ranged, view.multiplies).over(view.with_rows(rows)), itemsets=itemsets)
+
+
+def _with_ranges_as_items(rows: Rows, itemsets: Itemsets, quantities: Ints) -> tuple[Rows, Itemsets]:
+    """Each distinct range becomes an item, and a line stands once for each range that holds its quantity."""
+    codes = places_in(rows.items, itemsets.items)[itemsets.codes]
+    ranges, coded = np.unique(np.column_stack([codes, quantities]), axis=0, return_inverse=True)
+    names = list(map(str, range(len(ranges))))
+    ends, options = select_rows(np.searchsorted(ranges[:, 0], np.arange(len(rows.items) + 1)), rows.codes)
+    lines = np.repeat(np.arange(len(rows.codes)), np.diff(ends))
+    own = lines if rows.quantities is None else rows.quantities[lines]
+    holds = (ranges[options, 1] <= own) & (own <= ranges[options, 2])
+    as_codes = np.arange(len(ranges), dtype=np.int32)[options][holds]
+    ranged = Rows(names, offsets_of(holds)[ends[rows.offsets]], as_codes, rows.values[lines[holds]])
+    return ranged, Itemsets(names, itemsets.offsets, coded.astype(np.int32).ravel())
 
 
 class Valuer:

@@ -39,7 +39,7 @@ class WindowData:
     """The one in force. It can change while `version` does not."""
 
     def view(self) -> View:
-        return View(self.batches, self.newest, self.settings.decay)
+        return View(self.batches, self.newest, self.settings.decay, self.settings.measure.multiplies)
 
     @cached_property
     def transactions(self) -> int:
@@ -49,6 +49,13 @@ class WindowData:
     def checksum(self) -> int:
         """Changes with a revision. Unlike `version`, it outlasts a restart."""
         return reduce(xor, (batch.summary.checksum for batch in self.batches), 0)
+
+    @property
+    def time_span(self) -> tuple[float | None, float | None]:
+        """The earliest and the latest time of a transaction, in Unix seconds."""
+        start = min((batch.summary.start_time for batch in self.batches), default=math.inf)
+        end = max((batch.summary.end_time for batch in self.batches), default=math.inf)
+        return (start, end) if math.isfinite(start) else (None, None)
 
     @cached_property
     def scale(self) -> Scale:
