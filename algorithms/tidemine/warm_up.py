@@ -3,6 +3,8 @@
 `python -m tidemine.warm_up` does it for all of them, as an install or image build should.
 """
 
+import numpy as np
+
 from tidemine.files.warm_up import warm_up_reading
 from tidemine.measures import MEASURES
 from tidemine.miner import Miner
@@ -24,7 +26,17 @@ def warm_up(algorithm: str) -> None:
         result = miner.mine(None, threads=1, **query)
         value_itemsets(miner.snapshot(), result.itemsets)
         json_patterns(result)
+    _warm_up_changes(algorithm)
     _warm_up_answers(algorithm)
+
+
+def _warm_up_changes(algorithm: str) -> None:
+    """A price that changes and lies on a tie, a revision, part of a batch, and names that are freed."""
+    miner = Miner(algorithm, catalogue={"a": {"price": 0.00005}})
+    miner.update_catalogue({"a": {"price": 1}}, since=1)
+    miner.extend([*_EVENTS, _EVENTS[0] | {"items": ["a"]}])
+    part = miner.snapshot().batches[0].part(0, 1)
+    part.recoded(part.rows(), np.zeros(1, np.int32))
 
 
 def _warm_up_answers(algorithm: str) -> None:

@@ -2,12 +2,15 @@
 
 import copy
 import pickle
+import random
 from dataclasses import replace
 
 import pytest
+from msgspec import Raw
 
 from tidemine import Miner, SettingError
 from tidemine.events import to_transactions
+from tidemine.events.baskets import bare_baskets
 from tidemine.settings import Settings
 from tidemine.stream import Stream
 
@@ -109,3 +112,26 @@ def test_a_pure_return_is_judged_on_excluded_lines_too():
         [{"a": 1}, {"POST": -1}, {"POST": -2}, {"POST": 1}, {"a": -1, "POST": 1}, {"a": -1, "POST": -1}]
     )
     assert (miner.mine().total, values(miner.mine())) == (3, {("a",): 1})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_plain_lists_give_the_columns_that_events_do(seed):
+    rng = random.Random(seed)
+    numbers = [0, 7, 32, 127, 128, 255, 256, 70_000, 2**32, 2**53, -1, -32, -33, -129, -40_000, -(2**40)]
+    texts = ["7", " ", "a\0", "\U0001f35e" * 200, *("x" * size + end for size in range(40) for end in "ab")]
+    baskets = [
+        rng.choice([list, tuple, set])(rng.choices(numbers + texts, k=rng.choice([0, 1, 15, 16, 40])))
+        for _ in range(rng.choice([15, 16, 200]))
+    ]
+    if not seed:  # More names than the first table has room for.
+        baskets += [[f"item {number}", number] for number in range(20_000)]
+    quick, slow = bare_baskets(baskets), to_transactions(iter(baskets))
+    assert (quick.items, quick.offsets.tolist()) == (slow.items, slow.offsets.tolist())
+    assert quick.codes.tolist() == slow.codes.tolist()
+
+
+@pytest.mark.parametrize(
+    "odd", ["ab", {"a": 1}, [("a", 2)], [b"a"], [2**70], ["\ud800"], [object()], [Raw(b"\xda\xff\xff")], None]
+)
+def test_anything_but_plain_lists_takes_the_slower_way(odd):
+    assert bare_baskets([["a"], odd]) is None

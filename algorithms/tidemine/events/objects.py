@@ -1,25 +1,21 @@
 """The forms in which the library takes transactions: plain Python objects."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime
-from itertools import chain
 from math import nan
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from tidemine.common.arrays import offsets_of
-from tidemine.common.interning import intern
 from tidemine.errors import InputError
+from tidemine.events.baskets import bare_baskets
 from tidemine.events.columns import to_columns
 from tidemine.events.decode import reworded
 from tidemine.events.encode import to_events
 from tidemine.events.mapping import WITH_KEYS
-from tidemine.events.schema import Shape, check_items
+from tidemine.events.schema import Shape
 from tidemine.events.timestamps import parse_timestamp
-from tidemine.limits import MAX_LINES
 from tidemine.model.transactions import Transactions
 
 _EVENT = Shape(WITH_KEYS).message
@@ -39,32 +35,15 @@ def to_transactions(transactions: Iterable[Any]) -> Transactions:
             f"expected many transactions, not one {type(transactions).__name__}: "
             "use add for a single transaction, and tidemine.read for a file"
         )
-    with suppress(TypeError, msgspec.ValidationError):
-        # Only a sequence can be read twice, and a generator may refill the object that it has yielded.
-        if isinstance(transactions, Sequence) and (baskets := _bare_baskets(transactions)):
-            return baskets
+    # Only a sequence can be read twice, and a generator may refill the object that it has yielded.
+    if isinstance(transactions, Sequence) and (baskets := bare_baskets(transactions)):
+        return baskets
     events, times = [], []
     for position, transaction in enumerate(transactions):
         event, time = checked_event(transaction, position)
         events.append(event)
         times.append(time)
     return in_columns(events, times)
-
-
-def _bare_baskets(given: Sequence[Any]) -> Transactions | None:
-    """Where all are just lists of items, each distinct item is checked once, not each line."""
-    if not set(map(type, given)) <= {list, tuple, set, frozenset}:
-        return None
-    lengths = np.fromiter(map(len, given), np.int64, len(given))
-    lines = list(chain.from_iterable(given))
-    written, codes = intern(lines)
-    check_items(written)
-    # True would pass for the item 1.
-    is_plain = int not in map(type, written) or set(map(type, lines)) <= {int, str}
-    if not is_plain or lengths.max(initial=0) > MAX_LINES:
-        return None
-    items, merged = intern(written, str)
-    return Transactions(items, offsets_of(lengths), merged[codes], are_events=True)
 
 
 def checked_event(transaction: Any, position: int = 0) -> tuple[Any, float]:

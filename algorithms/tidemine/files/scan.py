@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Array, Bytes, Codes, Floats, Ints
+from tidemine.common.arrays import Bytes, Codes, Floats, Ints
 from tidemine.common.compiled import kernel, step
+from tidemine.common.name_table import LONG, Names, code_of, first_bytes, mixed
 from tidemine.common.words import HIGH_BITS, ONES, first_flagged, load_word
 
 # A form is known by the byte that ends a name, beside blanks.
@@ -17,20 +18,6 @@ ITEMS, UTILITIES, PROBABILITIES, QUANTITIES = b" :(,"
 DONE, MALFORMED, NAMES_FULL = range(3)
 _NEWLINE, _SPACE, _MINUS, _POINT, _CLOSE, _HASH, _PERCENT, _AT = b"\n -.)#%@"
 _POWERS = 10.0 ** np.arange(8)
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-_LONG = np.uint64(1 << 63)
-
-
-class Names(NamedTuple):
-    """A hash table of the names met so far. A name under eight bytes is its own key."""
-
-    slots: Codes
-    """One more than a name's code; 0 where free."""
-    keys: Array
-    text: Bytes
-    """The names in order of code, each followed by a space."""
-    starts: Ints
-    used: Ints
 
 
 class Scanned(NamedTuple):
@@ -77,59 +64,19 @@ def _length_in(word: np.uint64, mark: int) -> int:
 
 
 @step
-def _first_bytes(word: np.uint64, length: int) -> np.uint64:
-    return word & ((np.uint64(1) << np.uint64(8 * length)) - np.uint64(1))
-
-
-@step
 def _token(text: Bytes, position: int, mark: int) -> tuple[np.uint64, int]:
     """The key of the token at `position`, and where it ends."""
     word = load_word(text, position)
     length = _length_in(word, mark)
     if length < 8:
-        return _first_bytes(word, length), position + length
+        return first_bytes(word, length), position + length
     key = np.uint64(0)
     while length == 8:
-        key = (key ^ word) * _MIXER
-        key ^= key >> np.uint64(29)
+        key = mixed(key, word)
         position += 8
         word = load_word(text, position)
         length = _length_in(word, mark)
-    return (key ^ _first_bytes(word, length)) | _LONG, position + length
-
-
-@step
-def _is_same(text: Bytes, start: int, end: int, names: Names, code: int) -> bool:
-    other = names.starts[code]
-    same = names.starts[code + 1] - other - 1 == end - start
-    offset = 0
-    while same and start + offset < end:
-        same = text[start + offset] == names.text[other + offset]
-        offset += 1
-    return bool(same)
-
-
-@step
-def _code(text: Bytes, start: int, end: int, key: np.uint64, names: Names) -> int:
-    """The name's code, which is new if the name is; -1 if there is no room for it."""
-    mask = np.uint64(len(names.slots) - 1)
-    slot = (((key ^ (key >> np.uint64(31))) * _MIXER) >> np.uint64(33)) & mask
-    while names.slots[slot]:
-        code = np.uint32(names.slots[slot] - 1)
-        if names.keys[code] == key and (key < _LONG or _is_same(text, start, end, names, int(code))):
-            return int(code)
-        slot = (slot + np.uint64(1)) & mask
-    new = int(names.used[0])
-    if new == len(names.keys):
-        return -1
-    names.used[0] = names.slots[slot] = new + 1
-    names.keys[new] = key
-    first = names.starts[new]
-    for offset in range(end - start):
-        names.text[first + offset] = text[start + offset]
-    names.text[first + end - start] = _SPACE
-    names.starts[new + 1] = first + end - start + 1
-    return new
+    return (key ^ first_bytes(word, length)) | LONG, position + length
 
 
 @step
@@ -196,7 +143,7 @@ def _row(
     first = line
     while text[np.uint64(position)] != _NEWLINE and text[np.uint64(position)] != form:
         key, end = _token(text, position, form)
-        code = _code(text, position, end, key, names)
+        code = code_of(text, position, end, key, names)
         if code < 0 or line == len(out.codes):
             return NAMES_FULL if code < 0 else MALFORMED, position, line
         out.codes[np.uint64(line)] = code

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Bytes, Codes, Floats, Ints, offsets_of
+from tidemine.common.name_table import no_names
 from tidemine.common.threads import in_threads, thread_count
 from tidemine.common.words import SLACK
 from tidemine.errors import InputError, option
@@ -112,7 +113,7 @@ def _scan(source: Source, part: _Part, form: _Form, rows: int, codes: Codes, num
     out = scan.Scanned(np.empty(rows, np.int64), np.empty(rows, np.int64), codes, numbers, hard)
     outcome, room = scan.NAMES_FULL, min(1 << len(codes).bit_length(), 1 << 15)
     while outcome == scan.NAMES_FULL:
-        names = _no_names(room, part.size)
+        names = no_names(room, part.size)
         hard[0, 0] = 0
         outcome, position, rows = scan.scan(part.text, 0, part.size, form.mark, names, out)
         room *= 8
@@ -128,11 +129,6 @@ def _scan(source: Source, part: _Part, form: _Form, rows: int, codes: Codes, num
     return _Found(
         names.text[: names.starts[distinct]].tobytes(), distinct, out.ends[:rows], out.places[:rows]
     )
-
-
-def _no_names(room: int, size: int) -> scan.Names:
-    slots, keys, text = np.zeros(4 * room, np.int32), np.empty(room, np.uint64), np.empty(size, np.uint8)
-    return scan.Names(slots, keys, text, np.zeros(room + 1, np.int64), np.zeros(1, np.int64))
 
 
 def _hard_numbers(source: Source, starts: Ints, ends: Ints) -> Floats:
