@@ -102,10 +102,12 @@ class Broker:
         quick_start: bool = True,
         cluster_id: str | None = None,
         heap_megabytes: int = 512,
+        java_options: Sequence[str] = (),
     ) -> None:
         # Java's first compiler alone starts sooner and takes less from the tests; benchmarks want both.
         tuning = ["-XX:TieredStopAtLevel=1"] if quick_start else []
         self._java = ["java", f"-Xmx{heap_megabytes}m", "-XX:+UseSerialGC", *tuning, "-cp", class_path()]
+        self._java += java_options
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         wanted = {"PLAINTEXT": port, "CONTROLLER": controller_port}
         self.ports = {name: wanted.get(name) or free_port() for name in protocols}

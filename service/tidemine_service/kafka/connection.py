@@ -11,12 +11,15 @@ from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, Sasl
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.kafka.internals import Consumer, Network
 from tidemine_service.kafka.security import security_options
+from tidemine_service.kafka.tokens import NoTokenError
 
 C = TypeVar("C")
 
 # The least is about as long as Kafka takes to replace a broker that has fallen silent.
 _LEAST_REQUEST_SECONDS, _MOST_REQUEST_SECONDS = 10, 30
 _HINTS = {
+    "token endpoint": "check kafka.sasl_oauth_token_url",
+    "AWS credentials": "check the role or profile",
     "verify failed": "check kafka.ssl_cafile, and that the certificate names this host",
     "refused|unreach|DNS|timed out|no answer": "check that it is running, and kafka.bootstrap_servers",
     "": "check kafka.security_protocol, and kafka.ssl_certfile for mutual TLS",
@@ -43,7 +46,7 @@ def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
     """A producer whose retries neither repeat nor reorder. `flush` hides failures: check every future."""
     defaults = {
         "enable_idempotence": True,
-        "compression_type": "lz4",
+        "compression_type": None if config.compression == "none" else config.compression,
         "batch_size": min(256 * 1024, config.max_message_bytes),
         "linger_ms": 5,
         "max_request_size": config.max_batch_bytes,
@@ -73,6 +76,12 @@ def explained(config: KafkaConfig) -> Iterator[None]:
 
 
 def _complaint(config: KafkaConfig, error: KafkaError) -> str:
+    if isinstance(error, NoTokenError):
+        return f"needs a token, but {error.args[0]}"
+    if isinstance(error, SaslAuthenticationFailedError) and config.sasl_aws_region:
+        return f"refused the AWS identity: {error.args[0]}"
+    if isinstance(error, SaslAuthenticationFailedError) and config.sasl_oauth_token_url:
+        return f"refused the token of {config.sasl_username}; check kafka.sasl_oauth_scope and its extensions"
     if isinstance(error, SaslAuthenticationFailedError):
         return f"refused the password of {config.sasl_username} ({config.sasl_mechanism})"
     if isinstance(error, AuthorizationError):
