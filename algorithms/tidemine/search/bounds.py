@@ -22,9 +22,18 @@ import numpy as np
 
 from tidemine.common.compiled import step
 from tidemine.search.memory import ints
-from tidemine.search.records import column_at
+from tidemine.search.records import border_at, column_at
 
 _NO_ITEM = np.iinfo(np.int32).max
+
+
+@step
+def read_border(search: Any) -> None:
+    """Copy the newest border, so that it stands still for one step."""
+    border = border_at(search.border, 0)
+    search.floor, search.ceiling = border.floor, border.ceiling
+    search.last_pattern, search.last_length = border.pattern, border.length
+    search.rises = border.rises
 
 
 @step

@@ -92,7 +92,7 @@ def choose_columns(search: Any, parent: Any, frame: Any, length: int, touched: i
             0,
             border,
         ):
-            if not search.closed:  # A closed pattern is reported once it is entered.
+            if not (search.closed or search.guided):  # A closed pattern is reported once it is entered.
                 code = column_at(parent.columns, index).code
                 report(search, frame, length, code, tally.sum, tally.count, border)
             tally.order = order_of(search, tally, border)

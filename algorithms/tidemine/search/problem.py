@@ -102,6 +102,11 @@ class Problem:
         return max(1, min(longest, self.max_length or longest))
 
     @property
+    def is_limited(self) -> bool:
+        """Each further item costs something: it lowers the average, or nears `max_length`."""
+        return not self.multiplies and (self.scale.averages or self.max_length is not None)
+
+    @property
     def projected_bytes(self) -> int:
         """About the size of the first projection, which is the largest."""
         return 24 * len(self.columns) + 128 * (len(self.bases) + len(self.item_of))

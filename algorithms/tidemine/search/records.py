@@ -41,7 +41,7 @@ SORTABLE = np.dtype([("key", "f8"), ("tie", "i4"), ("index", "i4")])
 
 FRAME = _record(
     """
-    kind pattern length  next end stride  columns width  rows bases
+    kind pattern length node  next end stride  columns width  rows bases
     starts line_columns line_values occurrences ends origins
     masks counts held merged_width  lacks lack_words bit_items
     free limit
@@ -81,6 +81,7 @@ SEARCH = _record(
         has_pairs neighbour_offsets neighbours group_offsets groups
         epoch added masked link_mark  linked taken_groups verdicts column_groups group_best open_lines
         closed whole_offsets whole_items  common common_mark item_bits
+        guided given target
         found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
     """,
     reals="floor ceiling",
@@ -90,8 +91,8 @@ SEARCH = _record(
 `effort` counts steps of about a nanosecond or two, and any thread may lower `pause_at`.
 `touched` lists the columns that have tallies, and `slots` has each kept column's new place plus 1.
 A step over ranges that was interrupted has `tallied` columns, and goes on from the `resume_at`th.
-`limited` says that each further item costs something: it lowers the average, or nears `max_length`.
 `pairs` and `closure` explain their fields, which are 0 unless needed. A `masked` step skips some columns.
+A `guided` search follows a coordinator, who reports the patterns (see `joint`).
 """
 
 subsets_at = record_at(SUBSET_STATE)

@@ -31,7 +31,14 @@ _STATE_BYTES = SUBSET_STATE.itemsize
 @step
 def suits_subsets(search: Any, rows: int, length: int, kept: int) -> bool:
     """Only plain utility qualifies, and only once no filter can reject a longer pattern."""
-    if kept < _FEWEST_COLUMNS or search.multiplies or search.averages or search.has_pairs or search.closed:
+    if (
+        kept < _FEWEST_COLUMNS
+        or search.multiplies
+        or search.averages
+        or search.has_pairs
+        or search.closed
+        or search.guided
+    ):
         return False
     if length < search.required_count or length + 2 < search.min_length or length + kept > search.max_length:
         return False

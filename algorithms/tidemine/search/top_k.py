@@ -101,6 +101,7 @@ class TopK:
             self.memory.reserve(8 * self._codes + _BYTES_TO_ORDER * self._held, self._held)
 
     def _set_border(self, value: Fraction, last: Array) -> None:
+        self.border = Guess(value, len(last) or NO_LIMIT)
         floor = max(self.problem.scale.floor(value), self.problem.least_sum)
         ceiling = max(floor, self.problem.scale.ceiling(value, self.problem.longest)) if len(last) else floor
         last, address = as_block(last)

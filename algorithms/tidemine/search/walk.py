@@ -12,7 +12,7 @@ import numpy as np
 
 from tidemine.common.arrays import Array
 from tidemine.common.compiled import kernel, step
-from tidemine.search.bounds import border_for, can_pass, loses_ties
+from tidemine.search.bounds import border_for, can_pass, loses_ties, read_border
 from tidemine.search.closed import jump_to_closure
 from tidemine.search.columns import (
     arrange_columns,
@@ -37,7 +37,6 @@ from tidemine.search.records import (
     PAUSED,
     SEARCH,
     SUBSETS,
-    border_at,
     column_at,
     frame_at,
 )
@@ -70,10 +69,7 @@ def walk(state: Array) -> int:
             continue
         if search.effort >= search.pause_at:
             return PAUSED
-        border = border_at(search.border, 0)
-        search.floor, search.ceiling = border.floor, border.ceiling
-        search.last_pattern, search.last_length = border.pattern, border.length
-        search.rises = border.rises
+        read_border(search)
         if parent.kind == SUBSETS:
             outcome = next_subsets(search, parent)
             if outcome != DONE:

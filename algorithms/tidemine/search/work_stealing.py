@@ -39,13 +39,14 @@ def fill(top_k: TopK, until_full: bool = False) -> Outcome:
             workers.extend(Worker(top_k) for _ in range(control.threads - 1))
             _Scheduler(workers).run(is_over, control.progress)
 
-    finished = _within_budgets(run, control)
+    finished = within_budgets(run, control)
     for worker in workers:
-        finished &= _within_budgets(worker.flush, control) and not worker.is_busy
+        finished &= within_budgets(worker.flush, control) and not worker.is_busy
     return Outcome(top_k.best(control.threads), finished)
 
 
-def _within_budgets(work: Callable[[], None], control: Control) -> bool:
+def within_budgets(work: Callable[[], None], control: Control) -> bool:
+    """Do the work. False if a budget ended it."""
     try:
         work()
     except OutOfMemory:

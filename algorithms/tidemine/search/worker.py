@@ -17,7 +17,7 @@ _ROOT = 1
 
 
 class Worker:
-    def __init__(self, top_k: TopK) -> None:
+    def __init__(self, top_k: TopK, frames: int = 0) -> None:
         self._problem = problem = top_k.problem
         self._top_k = top_k
         self._state = np.zeros(1, SEARCH)
@@ -26,7 +26,7 @@ class Worker:
         self._blocks: dict[str, Array] = {}
         width = len(problem.item_of)
         self._hold(
-            frames=np.zeros(problem.longest + 2, FRAME),
+            frames=np.zeros(max(frames, problem.longest + 2), FRAME),
             tallies=_zeros_on_cache_lines(width + 1, TALLY),
             slots=np.zeros(width + 1, np.int32),
             touched=np.empty(width + 1, np.int32),
@@ -41,9 +41,7 @@ class Worker:
         for name in ("multiplies", "certain", "min_count", "qrc", "spans"):
             search[name] = getattr(problem, name)
         search["averages"], search["max_length"] = problem.scale.averages, problem.longest
-        search["limited"] = not problem.multiplies and (
-            problem.scale.averages or problem.max_length is not None
-        )
+        search["limited"] = problem.is_limited
         search["required_count"] = len(problem.required)
         search["min_length"] = max(problem.min_length, len(problem.required))
         search["depth"], search["quota"] = -1, top_k.quota

@@ -122,6 +122,10 @@ def brute_force(problem, holders):
 def searched(problem, threshold=0, limit=None, **control):
     patterns, finished = find_patterns(problem, Fraction(threshold), limit, Control(**control))
     assert finished
+    return listed(problem, patterns)
+
+
+def listed(problem, patterns):
     return [
         (problem.scale.value(total, len(codes)), tuple(codes.tolist()), count)
         for total, codes, count in zip(
