@@ -34,7 +34,7 @@ def kept_on_workers(client):
     return sum(map(len, client.has_what().values()))
 
 
-@pytest.mark.parametrize(("after", "is_pinned"), [("weights", False), ("candidates", True)])
+@pytest.mark.parametrize(("after", "is_pinned"), [("totals", False), ("proposals", False), ("tallies", True)])
 def test_a_worker_is_killed_in_the_middle_of_a_run(client, write_sites, after, is_pinned):
     rng = streams.seeded("killed")
     sites = [streams.sparse(rng, 200, 30, style=streams.plain_lines) for _ in range(3)]

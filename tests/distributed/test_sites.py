@@ -11,8 +11,7 @@ from tests import streams
 from tests.agreement import assert_agrees
 from tests.algorithms.test_known_answers import EIGHT, PRICES, priced
 from tests.oracle import Oracle
-from tidemine import InputError, Miner, SettingError, TidemineError, mine_sites
-from tidemine.distributed import local_thresholds
+from tidemine import InputError, Miner, SettingError, mine_sites
 from tidemine.distributed.site import Site
 from tidemine.output.json import header_fields
 from tidemine.settings import ALGORITHMS, Settings
@@ -37,23 +36,21 @@ def values(result):
     return {"".join(pattern.items): pattern.value for pattern in result}
 
 
-def test_the_papers_example(client, write_sites, monkeypatch):
-    broadcasts, submit = [], client.submit
-
-    def noting_broadcasts(function, *arguments, **options):
-        if function is Site.mine:
-            broadcasts.append(arguments[2])
-        return submit(function, *arguments, **options)
-
-    monkeypatch.setattr(client, "submit", noting_broadcasts)
+def test_the_papers_example(client, write_sites):
     files, rounds, fractions = write_sites(EIGHT[:4], EIGHT[4:]), [], []
     result = mine_sites(
         files, "hui", client, prices=PRICES, min_ratio=0.25, on_round=rounds.append, progress=fractions.append
     )
     assert (result.total, result.threshold) == (335, 83.75)
     assert values(result) == {"B": 160, "BD": 150, "AB": 116, "D": 84}
-    assert broadcasts == [["A", "B", "D", "E"]] * 2
-    assert [one.name for one in rounds] == ["reading", "weights", "candidates", "values"]
+    assert [one.name for one in rounds][:6] == [
+        "reading",
+        "totals",
+        "tallies",
+        "tallies",
+        "proposals",
+        "tallies",
+    ]
     assert fractions == sorted(fractions) and 0 < fractions[-1] <= 1
 
 
@@ -64,9 +61,7 @@ def test_a_pattern_that_is_high_only_in_total(client, write_sites):
 
 @pytest.mark.parametrize("algorithm", ["hui", "shau", "uds-fim"])
 @pytest.mark.parametrize("seed", streams.seeds(4))
-def test_random_splits(client, write_sites, monkeypatch, algorithm, seed):
-    # A small allowance makes sites hand their shares on to each other, as large ones do.
-    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 3 if seed % 2 else 1000)
+def test_random_splits(client, write_sites, algorithm, seed):
     rng = streams.seeded(algorithm, seed)
     sites = split(rng, streams.delivered(rng, streams.dense(rng, rng.randint(5, 50), longest=6)))
     files, events = write_sites(*sites), [event for site in sites for event in site]
@@ -92,8 +87,7 @@ def test_one_file_is_searched_in_parts_on_any_window(client, write_sites, algori
         assert_agrees(mine_sites(file, algorithm, client, **settings, **query), window, query, patterns)
 
 
-def test_a_tiny_site_with_a_huge_basket_does_not_explode(client, write_sites, monkeypatch):
-    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 500)
+def test_a_tiny_site_with_a_huge_basket_does_not_explode(client, write_sites):
     sites = priced("a:3 b:2") * 200, priced(" ".join(f"i{number}:1" for number in range(60)) + " a:1")
     sites[0].extend(
         priced(" ".join(f"i{number}:9" for number in range(start, start + 2)))[0]
@@ -106,8 +100,7 @@ def test_a_tiny_site_with_a_huge_basket_does_not_explode(client, write_sites, mo
 
 
 @pytest.mark.parametrize("algorithm", ["shau", "uds-fim"])
-def test_ties_in_huge_baskets_at_every_site(client, write_sites, monkeypatch, algorithm):
-    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 500)
+def test_ties_in_huge_baskets_at_every_site(client, write_sites, algorithm):
     sites = [priced(" ".join(f"i{number}:1" for number in range(40)))] * 3
     result = mine_sites(write_sites(*sites), algorithm, client)
     assert result.complete
@@ -115,7 +108,7 @@ def test_ties_in_huge_baskets_at_every_site(client, write_sites, monkeypatch, al
 
 
 def exploding_sites():
-    """Each site's basket is worth more than its share, and the two have little in common."""
+    """Each site's basket is worth more than its share of the threshold, and the two have little in common."""
     rng = streams.seeded("exploding")
     baskets = [[f"{own}{number}" for number in range(40)] + ["both"] for own in "xy"]
     return [
@@ -135,11 +128,29 @@ def test_max_seconds_gives_true_values(client, write_sites):
     assert set(result) <= set(on_one_machine("hui", sites, **query | {"max_seconds": 0}))
 
 
-def test_too_many_candidates_are_refused(client, write_sites, monkeypatch):
-    monkeypatch.setattr(local_thresholds, "FIRST_ALLOWANCE", 100)
-    monkeypatch.setattr(local_thresholds, "MOST_CANDIDATES", 1000)
-    with pytest.raises(TidemineError, match="raise the threshold"):
-        mine_sites(write_sites(*exploding_sites()), "hui", client, min_value=60, max_seconds=0)
+@pytest.mark.parametrize(
+    "query", [{}, {"min_value": 60, "max_patterns": 2000}, {"min_count": 2, "min_length": 2}]
+)
+def test_sites_whose_baskets_are_each_worth_more_than_their_share_finish(client, write_sites, query):
+    sites = exploding_sites()
+    result, expected = (
+        mine_sites(write_sites(*sites), "hui", client, **query),
+        on_one_machine("hui", sites, **query),
+    )
+    assert (result.cut_by, list(result)) == (expected.cut_by, list(expected))
+
+
+def test_max_megabytes_cuts_a_joint_search(client, write_sites):
+    result = mine_sites(
+        write_sites(*exploding_sites()), "hui", client, min_value=1, max_patterns=0, max_megabytes=8
+    )
+    assert result.cut_by == "max_megabytes"
+
+
+def test_a_revision_of_another_sites_event_is_refused(client, write_sites):
+    first, second = ({"id": "1", "timestamp": 5} | priced(lines)[0] for lines in ("a:2", "a:3"))
+    with pytest.raises(InputError, match=r"1\.\w+ revises or voids an event of .*0\.\w+"):
+        mine_sites(write_sites([first], [second]), "hui", client)
 
 
 def test_an_event_in_two_files_counts_once_and_is_reported(client, write_sites):

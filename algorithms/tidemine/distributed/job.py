@@ -74,13 +74,13 @@ class Job:
         if on:
             self._needed.add(tuple(on))
         place = {"workers": near, "allow_other_workers": True} if near else {"workers": list(on) or None}
-        return self.client.submit(function, *arguments, pure=False, **place)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(function, *arguments, pure=False, **place)
 
     def send(self, data: object) -> Future:
         """Data as a task, which Dask can run again. What is scattered instead dies with its worker."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self.submit(pickle.loads, pickle.dumps(data))
+        return self.submit(pickle.loads, pickle.dumps(data))
 
     def gather(self, name: str, futures: list[Future], sent: object = None, part: float = 0.0) -> list[Any]:
         """The results of a round, which is `part` of the work that remains. Each task was given `sent`."""

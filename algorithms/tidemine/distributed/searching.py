@@ -9,10 +9,10 @@ from tidemine.settings import Query
 from tidemine.windows.data import WindowData
 
 
-class _Task:
+class RunningTask:
     """The running task, and its signal to stop: Dask marks it cancelled, but cannot end its thread."""
 
-    def __init__(self, topic: str | None) -> None:
+    def __init__(self, topic: str | None = None) -> None:
         self.topic = topic
         self.worker = get_worker()
         self.state = self.worker.state.tasks[self.worker.get_current_task()]
@@ -26,5 +26,5 @@ class _Task:
 
 
 def search(window: WindowData, query: Query, topic: str | None, part: tuple[int, int] = (0, 1)) -> Result:
-    task = _Task(topic)
+    task = RunningTask(topic)
     return run_query(window, query, control_for(query, task.worker.state.nthreads, task, task.report, part))

@@ -11,15 +11,22 @@ import numpy as np
 from distributed import get_worker
 
 from tidemine.common.arrays import Floats, Ints
-from tidemine.distributed.searching import search
+from tidemine.distributed.duplicates import Identities
+from tidemine.distributed.searching import RunningTask
+from tidemine.errors import InputError
 from tidemine.files import read
 from tidemine.miner import Miner
-from tidemine.model.batch import Batch
+from tidemine.model.batch import Batch, rows_of
 from tidemine.model.patterns import Itemsets
-from tidemine.model.rows import Rows
 from tidemine.queries.results import NO_PATTERNS, result_of
+from tidemine.queries.scratch import build_problem, constrained
 from tidemine.queries.valuing import value_itemsets
 from tidemine.result import Result
+from tidemine.search.control import Control
+from tidemine.search.joint.request import Answer, Request
+from tidemine.search.joint.site import answer, compile_following
+from tidemine.search.preparing import prepared
+from tidemine.search.problem import Problem
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
 
@@ -38,9 +45,8 @@ class Summary(NamedTuple):
     total: Fraction
     turnover: int
     """Its utilities without their signs, in ten-thousandths."""
-    bounds: Floats
-    """For each item, the most that a pattern with it can be worth here."""
-    counts: Ints
+    longest: int
+    """The most lines in one transaction."""
     has_ids: bool
 
 
@@ -94,49 +100,64 @@ class Site:
     def without(self, duplicates: Sequence[Ints], position: int) -> "Site":
         return replace(self, duplicates=duplicates[position]).opened() if len(duplicates[position]) else self
 
-    def fingerprints(self) -> Ints:
-        known = self._rows().fingerprints
-        return np.empty(0, np.int64) if known is None else known[known != 0]
+    def identities(self) -> Identities:
+        rows = rows_of([batch.with_voids() for batch in self.snapshot.batches])
+        if rows.handles is None or rows.fingerprints is None:
+            return Identities(self.path, np.empty(0, np.int64), np.empty(0, np.int64))
+        return Identities(self.path, rows.handles[rows.handles != 0], rows.fingerprints[rows.handles != 0])
 
     def summary(self) -> Summary:
-        rows, snapshot = self._rows().compact(), self.snapshot
+        compile_following()
+        snapshot = self.snapshot
+        view = snapshot.view()
         return Summary(
-            replace(result_of(snapshot, Query(), NO_PATTERNS), items=rows.items),
+            replace(result_of(snapshot, Query(), NO_PATTERNS), items=view.rows.items),
             total=snapshot.exact_total,
-            turnover=snapshot.view().turnover,
-            bounds=np.bincount(rows.codes, self._line_bounds(rows), len(rows.items)) / snapshot.scale.steps,
-            counts=np.bincount(rows.codes, minlength=len(rows.items)),
-            has_ids=rows.fingerprints is not None,
+            turnover=view.turnover,
+            longest=int(np.diff(view.rows.offsets).max(initial=0)),
+            has_ids=bool(len(self.identities().handles)),
         )
 
-    def mine(self, query: Query, promising: list[str], topic: str | None) -> Result:
-        """This site's own patterns, of promising items only."""
-        rows, kept = self._rows(), set(promising)
-        rows = rows.only_lines(np.array([item in kept for item in rows.items], bool)[rows.codes])
-        return search(Snapshot(self.settings, None, (Batch(0, (rows,)),), 0), query, topic)
+    def value(self, itemsets: Itemsets, transactions: int) -> tuple[Floats, Ints]:
+        """The itemsets' sums and counts."""
+        valued = value_itemsets(self.unchanged(transactions), itemsets)
+        return valued.sums, valued.counts
 
-    def value(self, itemsets: Itemsets) -> tuple[Floats, Ints, int]:
-        """The itemsets' sums and counts, and the number of transactions that they are over."""
-        valued = value_itemsets(self.snapshot, itemsets)
-        return valued.sums, valued.counts, self.snapshot.transactions
-
-    def _rows(self) -> Rows:
-        return self.snapshot.view().joined_rows()
-
-    def _line_bounds(self, rows: Rows) -> Floats:
-        """The most that a line's transaction can add to a pattern with its item."""
-        gains = np.maximum(rows.values, 0).astype(np.float64)
-        if self.settings.measure.multiplies:
-            return gains
-        lengths = np.diff(rows.offsets)
-        over_row = np.maximum if self.settings.measure.averages else np.add
-        return np.repeat(over_row.reduceat(gains, rows.offsets[:-1][lengths > 0]), lengths[lengths > 0])
+    def unchanged(self, transactions: int) -> Snapshot:
+        """A worker that takes the site over reads its file anew, and must find what the first one did."""
+        if self.snapshot.transactions != transactions:
+            raise InputError(f"{self.path} changed while it was being mined")
+        return self.snapshot
 
 
-def find_duplicates(fingerprints: Sequence[Ints]) -> list[Ints]:
-    """For each site, those of its fingerprints that an earlier site has."""
-    joined = np.concatenate(fingerprints)
-    repeats = np.ones(len(joined), np.bool_)
-    repeats[np.unique(joined, return_index=True)[1]] = False
-    cuts = np.cumsum([len(own) for own in fingerprints])[:-1]
-    return [own[repeated] for own, repeated in zip(fingerprints, np.split(repeats, cuts), strict=True)]
+@dataclass(frozen=True, eq=False)
+class SiteSearch:
+    """A site's part in one joint search."""
+
+    site: Site
+    query: Query
+    items: list[str]
+    """Those of all sites, so that a code means the same everywhere."""
+    transactions: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SiteSearch, (self.site, self.query, self.items, self.transactions)
+
+    def __sizeof__(self) -> int:
+        return sys.getsizeof(self.site)
+
+    def answer(self, request: Request, seconds: float) -> Answer:
+        control = Control(max_seconds=seconds, stop=RunningTask(), max_megabytes=self.query.max_megabytes)
+        return answer(self._problem, request, self.query.limit, control)
+
+    @cached_property
+    def _problem(self) -> Problem:
+        window = self.site.unchanged(self.transactions)
+        view = window.view()
+        own = build_problem(window, view, replace(self.query, constraints=()))
+        code_of = {item: code for code, item in enumerate(self.items)}
+        columns = np.array([code_of[item] for item in own.items], np.int32).take(own.columns)
+        problem = replace(
+            own, columns=columns, items=self.items, item_of=np.arange(len(self.items), dtype=np.int32)
+        )
+        return prepared(constrained(problem, view, self.query))

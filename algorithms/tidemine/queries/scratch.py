@@ -63,6 +63,10 @@ def build_problem(window: WindowData, view: View, query: Query) -> Problem:
     if measure.has_ranges:
         quantities = problem.columns[:0] if rows.quantities is None else rows.quantities
         problem = with_ranges(problem, quantities, query.qrc, query.combine == "min")
+    return constrained(problem, view, query)
+
+
+def constrained(problem: Problem, view: View, query: Query) -> Problem:
     for constraint in query.constraints:
         problem = constraint.prune(problem, view)
     return problem

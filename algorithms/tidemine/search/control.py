@@ -39,6 +39,10 @@ class Control:
         return self.out_of_memory or self.clock() >= self.deadline or bool(self.stop and self.stop.is_set())
 
     @property
+    def seconds_left(self) -> float:
+        return self.deadline - self.clock()
+
+    @property
     def cut_by(self) -> str:
         """The budget to name if the work did not finish."""
         return "max_megabytes" if self.out_of_memory else "max_seconds"

@@ -59,6 +59,8 @@ class Problem:
     """Keep a pattern only if no other item is in all its rows."""
     barred: Bools | None = None
     """The items that no pattern may hold. They still count against a pattern being closed."""
+    longest_row: int | None = None
+    """Stated only if the rows are elsewhere, as in a joint search."""
     whole_rows: Lists | None = None
     """The rows' items with the barred ones, which `preparing` sets aside for closures."""
 
@@ -98,7 +100,7 @@ class Problem:
     @cached_property
     def longest(self) -> int:
         """The most items that a pattern can have."""
-        longest = int(np.diff(self.offsets).max(initial=1))
+        longest = self.longest_row or int(np.diff(self.offsets).max(initial=1))
         return max(1, min(longest, self.max_length or longest))
 
     @property

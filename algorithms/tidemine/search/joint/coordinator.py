@@ -27,10 +27,9 @@ from tidemine.search.work_stealing import Outcome, within_budgets
 Ask = Callable[[str, Sequence[Request]], Sequence[Answer]]
 """Runs a round of this name, with one request for each site."""
 
-_FIRST_BATCH = 4096
-_LARGEST_BATCH = 1 << 19
-"""In nodes, and in columns that they might have. Both are divided by the number of sites."""
-_MOST_COLUMNS = 1 << 24
+_FIRST_BATCH = 64
+_LARGEST_BATCH, _MOST_COLUMNS = 1 << 19, 1 << 24
+"""A batch's nodes, and the columns that they might have. Both are divided by the number of sites."""
 _MANY_COLUMNS = 12
 _MARGIN = 1 - 1e-6
 """Covers the rounding of the shares."""
@@ -51,12 +50,14 @@ class _JointSearch:
     ) -> None:
         self.top_k = TopK(outline, control, threshold, limit or NO_LIMIT)
         self._outline, self._limit, self._sites, self._ask = outline, limit, sites, ask
+        self._threshold = threshold
         self._judge = Judge(self.top_k)
         self._stack: list[Level] = []
 
     def run(self) -> None:
         self._start()
-        size = _FIRST_BATCH  # Small batches first, so that the border can rise before the large ones.
+        # With no threshold, small batches come first, so that the border can rise before the large ones.
+        size = _FIRST_BATCH * (64 if self._threshold else 1)
         while self._stack:
             level = self._stack[-1]
             columns = self._next_batch(level, size)
@@ -118,8 +119,8 @@ class _JointSearch:
         is_proposed = np.zeros(starts[-1], np.bool_)
         for own, answer in zip(targets, self._round("proposals", requests), strict=True):
             own_starts = offsets_of(np.diff(starts)[own])
-            target = np.searchsorted(own_starts, answer.figures, "right") - 1
-            is_proposed[answer.figures + (starts[own] - own_starts[:-1])[target]] = True
+            target = np.searchsorted(own_starts, answer.positions, "right") - 1
+            is_proposed[answer.positions + (starts[own] - own_starts[:-1])[target]] = True
         proposed = np.flatnonzero(is_proposed)
         if len(proposed):
             offsets = np.searchsorted(proposed, starts)
@@ -137,14 +138,14 @@ class _JointSearch:
         has_columns = np.diff(nodes.offsets) > 0
         targets = [np.flatnonzero(own & has_columns).astype(np.int32) for own in holds.T]
         answers = self._round("tallies", [Request(tree, self.top_k.border, first + own) for own in targets])
-        tallies = np.zeros((len(nodes.columns), answers[0].figures.shape[1]))
+        tallies = np.zeros((len(nodes.columns), answers[0].tallies.shape[1]))
         weights = np.zeros((len(nodes.columns), self._sites), np.float32)
         for site, (own, answer) in enumerate(zip(targets, answers, strict=True)):
-            rows, counts = select_rows(nodes.offsets, own)[1], answer.figures[:, COUNT]
-            tallies[rows] += answer.figures
-            bound = np.minimum(answer.figures[:, SUBTREE_BOUND], answer.figures[:, BOUND])
+            rows = np.asarray(select_rows(nodes.offsets, own)[1])[answer.positions]
+            tallies[rows] += answer.tallies
+            bound = np.minimum(answer.tallies[:, SUBTREE_BOUND], answer.tallies[:, BOUND])
             weights[rows, site] = (
-                counts if self._outline.scale.averages else np.maximum(bound, 1e-30) * (counts > 0)
+                answer.tallies[:, COUNT] if self._outline.scale.averages else np.maximum(bound, 1e-30)
             )
         return tallies, weights
 

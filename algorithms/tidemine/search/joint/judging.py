@@ -10,9 +10,18 @@ from tidemine.search.bounds import border_for, can_pass, read_border
 from tidemine.search.columns import choose_columns, clear_tallies, excess_of
 from tidemine.search.joint import request as fields
 from tidemine.search.memory import ints
-from tidemine.search.records import frame_at, tally_at
+from tidemine.search.records import BORDER, SEARCH, frame_at, tally_at
 from tidemine.search.top_k import TopK
 from tidemine.search.worker import Worker
+
+
+def compile_judging() -> None:
+    """Compile the kernels, or load them."""
+    state, border = np.zeros(1, SEARCH), np.zeros(1, BORDER)
+    state["border"] = state["frames"] = border.ctypes.data
+    offsets, tallies = np.zeros(1, np.int64), np.empty((0, 0))
+    _judge_columns(state, offsets, tallies, 1)
+    _judge_children(state, _subtree_bounds(state, offsets, tallies), 1)
 
 
 class Judge(Worker):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tidemine.common.arrays import Array, Codes, Floats, Ints
+from tidemine.common.arrays import Codes, Floats, Ints
 from tidemine.search.patterns import FoundPatterns
 from tidemine.search.top_k import Guess
 
@@ -40,8 +40,11 @@ class Request:
 
 @dataclass(frozen=True)
 class Answer:
-    figures: Array
-    """With shares, the extensions as positions in the targets' later columns, end to end. Else tallies."""
+    positions: Codes
+    """With shares, the extensions, among the targets' later columns end to end. Without, those of the
+    targets' own columns that the site holds."""
+    tallies: Floats
+    """Without shares, a row for each position."""
     patterns: FoundPatterns
     """The best of those below the nodes that the site has alone."""
     cut_by: str | None

@@ -8,11 +8,12 @@ from tidemine.common.arrays import Array, Codes, offsets_of
 from tidemine.search.budget import OutOfTime
 from tidemine.search.control import Control
 from tidemine.search.joint.follow import PROJECT, PROPOSE, TALLY, Targets, follow
-from tidemine.search.joint.request import ALL_FIELDS, FEW_FIELDS, Answer, Request, Tree
+from tidemine.search.joint.request import ALL_FIELDS, COUNT, FEW_FIELDS, Answer, Request, Tree
+from tidemine.search.ordering import compile_ordering
 from tidemine.search.problem import Problem
 from tidemine.search.records import DONE, SEARCH
 from tidemine.search.top_k import NO_LIMIT, TopK
-from tidemine.search.walk import walk
+from tidemine.search.walk import compile_walk, walk
 from tidemine.search.work_stealing import within_budgets
 from tidemine.search.worker import Worker
 
@@ -25,7 +26,9 @@ _NO_TARGETS = Targets(
 
 
 def compile_following() -> None:
-    """Compile the kernel, or load it."""
+    """Compile the kernels, or load them."""
+    compile_walk()
+    compile_ordering()
     follow(
         np.zeros(1, SEARCH),
         Tree(_NO_CODES, _NO_CODES, _NO_CODES, _NO_TARGETS.starts, _NO_CODES),
@@ -40,8 +43,12 @@ def answer(problem: Problem, request: Request, limit: int | None, control: Contr
     follower, targets = _Follower(top_k, request.tree), _targets(request, problem)
     finished = within_budgets(lambda: follower.serve(targets, request.alone), control)
     finished &= within_budgets(follower.flush, control)
-    figures = targets.tallies if request.shares is None else np.flatnonzero(targets.flags).astype(np.int32)
-    return Answer(figures, top_k.best(), None if finished else control.cut_by)
+    if request.shares is None:
+        positions = np.flatnonzero(targets.tallies[:, COUNT])
+        tallies = targets.tallies[positions]
+    else:
+        positions, tallies = np.flatnonzero(targets.flags), targets.tallies
+    return Answer(positions.astype(np.int32), tallies, top_k.best(), None if finished else control.cut_by)
 
 
 def _targets(request: Request, problem: Problem) -> Targets:
