@@ -55,8 +55,6 @@ class Constraint(ABC):
     or the rows that moved. Any other constraint waits until the pattern is valued over the whole."""
     reads_rows: ClassVar[bool] = False
     """`keeps` looks at the window's rows, which the coordinator of several sites does not have."""
-    is_anti_monotone: ClassVar[bool] = False
-    """No superset of a pattern that fails can pass, so sites drop the items that fail by themselves."""
     is_incremental: ClassVar[bool] = True
     """A query with it can be brought up to date from the rows that moved."""
     is_always_on: ClassVar[bool] = False

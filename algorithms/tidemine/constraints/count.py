@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Count(Constraint):
-    is_anti_monotone = True
-
     min_count: int = setting(int, "Keep patterns that at least this many transactions hold.", 1, least=1)
 
     def keeps(self, patterns: Patterns, view: View) -> Bools:

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 
 from distributed import Future
 
+from tidemine.constraints.constraint import Scope
 from tidemine.distributed.duplicates import find_duplicates
 from tidemine.distributed.job import Job
 from tidemine.distributed.site import Site, SiteSearch, Summary
 from tidemine.distributed.totals import GlobalTotals
 from tidemine.model.patterns import Itemsets, Patterns
-from tidemine.queries.results import Mined, cut_to
-from tidemine.queries.rules import add_rules
+from tidemine.queries.results import Mined
+from tidemine.queries.run import run_steps
 from tidemine.queries.scratch import control_for
 from tidemine.result import Result
 from tidemine.search.control import Control
@@ -42,6 +43,7 @@ class Coordinator:
 
     def __init__(self, job: Job, sites: Sequence[Placed], settings: Settings) -> None:
         self._job, self._sites, self._query = job, list(sites), settings.query
+        self._catalogue = settings.catalogue
         self._summaries = self._summarise()
         if sum(summary.has_ids for summary in self._summaries) > 1:
             self._drop_duplicates()
@@ -49,24 +51,36 @@ class Coordinator:
         self._totals = GlobalTotals(settings, self._summaries)
 
     def mine(self) -> Result:
-        query, control = self._query, control_for(self._query)
-        result, sums = self._search(query, control)
-        return add_rules(
-            cut_to(result, query), query, lambda itemsets: self._value(itemsets).sums, control, sums
+        query, control, totals = self._query, control_for(self._query), self._totals
+
+        def ask(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+            sent = self._job.send((function, arguments))
+            futures = [
+                self._ask(placed, Site.call, sent, _seconds(control), summary.blank.transactions)
+                for placed, summary in zip(self._sites, self._summaries, strict=True)
+            ]
+            return self._job.gather("figures", futures, sent=arguments, part=0.1)
+
+        return run_steps(
+            query,
+            Scope(ask, self._catalogue, query.level, query.constraints),
+            control,
+            mine=lambda asked: self._search(asked, control),
+            value=lambda itemsets: self._value(itemsets).sums,
+            empty=lambda: totals.empty_result(query),
         )
 
     def _search(self, query: Query, control: Control) -> Mined:
         totals = self._totals
-        items = self._job.send(totals.items)
+        items, sent_query = self._job.send(totals.items), self._job.send(query)
         searches = [
-            self._ask(placed, SiteSearch, query, items, summary.blank.transactions)
+            self._ask(placed, SiteSearch, sent_query, items, summary.blank.transactions)
             for placed, summary in zip(self._sites, self._summaries, strict=True)
         ]
 
         def ask(name: str, requests: Sequence[Request]) -> list[Answer]:
-            seconds = max(control.seconds_left, _A_MOMENT) if control.seconds_left < math.inf else 0
             futures = [
-                self._job.submit(SiteSearch.answer, search, request, seconds, on=placed.workers)
+                self._job.submit(SiteSearch.answer, search, request, _seconds(control), on=placed.workers)
                 for placed, search, request in zip(self._sites, searches, requests, strict=True)
             ]
             return self._job.gather(name, futures, sent=requests[0], part=0.05)
@@ -104,3 +118,8 @@ class Coordinator:
         futures = [self._ask(placed, Site.summary) for placed in self._sites]
         compile_judging()  # While the sites compile theirs, and before `max_seconds` starts to count.
         return self._job.gather("totals", futures, part=0.1)
+
+
+def _seconds(control: Control) -> float:
+    """What is left of the budget, as a site's `max_seconds`."""
+    return max(control.seconds_left, _A_MOMENT) if control.seconds_left < math.inf else 0

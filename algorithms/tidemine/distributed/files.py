@@ -17,6 +17,7 @@ from tidemine.distributed.site import Site
 from tidemine.errors import SettingError, option
 from tidemine.files.options import ReadOptions, Report
 from tidemine.measures import MEASURES
+from tidemine.miner import Miner
 from tidemine.output.describe import skipped
 from tidemine.result import Result
 from tidemine.settings import Settings
@@ -46,7 +47,7 @@ def mine_sites(
     """
     paths = [os.fspath(path) for path in ([files] if isinstance(files, str | os.PathLike) else files)]
     pinned = {os.fspath(path): str(worker) for path, worker in (pins or {}).items()}
-    checked = Settings.of(algorithm, **settings)
+    checked = Miner(algorithm, **settings).settings
     ReadOptions.of(**(read_options or {}))
     _check_distributable(paths, pinned, checked)
     sites = [Site(path, checked, dict(read_options or {})) for path in paths]
@@ -83,12 +84,11 @@ def _check_distributable(paths: Sequence[str], pins: Mapping[str, str], settings
             f"{settings.algorithm} cannot be distributed over several files: "
             f"use one file, or one of {', '.join(others)}"
         )
-    for constraint in settings.query.constraints:
-        if constraint.reads_rows:
-            raise SettingError(
-                option(constraint.settings()[0]) + " cannot be distributed over several files: "
-                "leave it out, or use one file"
-            )
+    refused = [one.settings()[0] for one in settings.query.constraints if one.reads_rows]
+    if refused := refused + ["recent_batches"] * bool(settings.query.recent_batches):
+        raise SettingError(
+            option(refused[0]) + " cannot be distributed over several files: leave it out, or use one file"
+        )
 
 
 def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], report: Report) -> Result:
@@ -107,7 +107,8 @@ def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], report: Repo
         result = mine_in_parts(job, dict.fromkeys(everyone, snapshot), settings.query)
     for remark in skipped(late=0, duplicates=sum(one.transactions for one in readings) - result.transactions):
         report(remark)
-    return replace(result, labels={item: label for one in readings for item, label in one.labels.items()})
+    labels = {item: label for one in readings for item, label in one.labels.items()}
+    return result if settings.query.level else replace(result, labels={**labels, **result.labels})
 
 
 def _open(job: Job, site: Site, pin: str | None) -> Placed:

@@ -3,6 +3,8 @@
 import threading
 import time
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from distributed import Client, Future
@@ -38,8 +40,10 @@ class RemoteSearch:
     ) -> Result:
         """As `snapshot.mine`. Once it raises ClusterAway, it does so at once for `retry_seconds`."""
         self._check_not_away()
+        query = query or snapshot.settings.query
         try:
-            return mine_in_parts(*self._prepare(snapshot, stop), query or snapshot.settings.query)
+            result = mine_in_parts(*self._prepare(snapshot, stop), query)
+            return result if query.level else replace(result, labels=snapshot.labels)
         except Stopped:
             return snapshot.mine(query, stop=stop)
         except ClusterAway as error:
@@ -73,7 +77,7 @@ class RemoteSearch:
         def rebuilt(worker: str | None) -> Future:
             batches = tuple(held[worker] for held in copies)
             fields = snapshot.settings, snapshot.key, batches, snapshot.newest, snapshot.rise
-            return job.submit(Snapshot, *fields, near=worker)
+            return job.submit(partial(Snapshot, catalogue=snapshot.catalogue), *fields, near=worker)
 
         return job, {worker: rebuilt(worker) for worker in workers} or {None: rebuilt(None)}
 

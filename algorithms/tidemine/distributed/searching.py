@@ -6,6 +6,7 @@ from tidemine.queries.run import run_query
 from tidemine.queries.scratch import control_for
 from tidemine.result import Result
 from tidemine.settings import Query
+from tidemine.snapshot import Snapshot
 from tidemine.windows.data import WindowData
 
 
@@ -25,6 +26,12 @@ class RunningTask:
             self.worker.log_event(self.topic, {self.state.key: fraction})
 
 
-def search(window: WindowData, query: Query, topic: str | None, part: tuple[int, int] = (0, 1)) -> Result:
+def search(window: WindowData, query: Query, topic: str | None, part: tuple[int, int]) -> Result:
     task = RunningTask(topic)
     return run_query(window, query, control_for(query, task.worker.state.nthreads, task, task.report, part))
+
+
+def mine_whole(snapshot: Snapshot, query: Query, topic: str | None) -> Result:
+    task = RunningTask(topic)
+    threads = task.worker.state.nthreads
+    return snapshot.mine(query, threads=threads, stop=task, progress=task.report, incremental=False)

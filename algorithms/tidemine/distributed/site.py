@@ -1,7 +1,7 @@
 """A site: one file's transactions, on the worker that read them. Only figures and patterns leave it."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
@@ -18,6 +18,7 @@ from tidemine.files import read
 from tidemine.miner import Miner
 from tidemine.model.batch import Batch, rows_of
 from tidemine.model.patterns import Itemsets
+from tidemine.queries.levels import at_level
 from tidemine.queries.results import NO_PATTERNS, result_of
 from tidemine.queries.scratch import build_problem, constrained
 from tidemine.queries.valuing import value_itemsets
@@ -29,6 +30,7 @@ from tidemine.search.preparing import prepared
 from tidemine.search.problem import Problem
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
+from tidemine.windows.data import WindowData
 
 
 class Reading(NamedTuple):
@@ -90,6 +92,10 @@ class Site:
     def snapshot(self) -> Snapshot:
         return self._file[0]
 
+    @cached_property
+    def _at_level(self) -> WindowData:
+        return at_level(self.snapshot, self.settings.query.level)
+
     def reading(self) -> Reading:
         return self._file[1]
 
@@ -108,7 +114,7 @@ class Site:
 
     def summary(self) -> Summary:
         compile_following()
-        snapshot = self.snapshot
+        snapshot = self._at_level
         view = snapshot.view()
         return Summary(
             replace(result_of(snapshot, Query(), NO_PATTERNS), items=view.rows.items),
@@ -123,11 +129,22 @@ class Site:
         valued = value_itemsets(self.unchanged(transactions), itemsets)
         return valued.sums, valued.counts
 
-    def unchanged(self, transactions: int) -> Snapshot:
+    def call(
+        self, task: tuple[Callable[..., Any], tuple[Any, ...]], seconds: float, transactions: int
+    ) -> Any:
+        """A function and its arguments, as `Scope.ask` takes them."""
+        function, arguments = task
+        return function(self.unchanged(transactions).view(), self.control(seconds), *arguments)
+
+    def control(self, seconds: float) -> Control:
+        task, megabytes = RunningTask(), self.settings.query.max_megabytes
+        return Control(task.worker.state.nthreads, seconds, task, max_megabytes=megabytes)
+
+    def unchanged(self, transactions: int) -> WindowData:
         """A worker that takes the site over reads its file anew, and must find what the first one did."""
         if self.snapshot.transactions != transactions:
             raise InputError(f"{self.path} changed while it was being mined")
-        return self.snapshot
+        return self._at_level
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,8 +164,7 @@ class SiteSearch:
         return sys.getsizeof(self.site)
 
     def answer(self, request: Request, seconds: float) -> Answer:
-        control = Control(max_seconds=seconds, stop=RunningTask(), max_megabytes=self.query.max_megabytes)
-        return answer(self._problem, request, self.query.limit, control)
+        return answer(self._problem, request, self.query.limit, self.site.control(seconds))
 
     @cached_property
     def _problem(self) -> Problem:

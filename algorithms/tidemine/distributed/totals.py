@@ -51,16 +51,17 @@ class GlobalTotals:
         )
         return constrained(problem, self._no_rows.view(), query)
 
+    def empty_result(self, query: Query) -> Result:
+        return replace(self._blank, threshold=self._no_rows.scale.reported(self.threshold(query)))
+
     def result_of(self, query: Query, found: FoundPatterns) -> Result:
-        scale = self._no_rows.scale
         return replace(
-            self._blank,
+            self.empty_result(query),
             items=self.items,
             offsets=found.offsets,
             codes=found.codes,
-            values=scale.values(found.sums, found.lengths),
+            values=self._no_rows.scale.values(found.sums, found.lengths),
             counts=found.counts,
-            threshold=scale.reported(self.threshold(query)),
         )
 
 

@@ -10,7 +10,7 @@ from tidemine.measures import MEASURES
 from tidemine.queries.distinct import mine_distinct
 from tidemine.queries.incremental import IncrementalMiner
 from tidemine.queries.levels import at_level
-from tidemine.queries.results import cut_to, empty_result
+from tidemine.queries.results import Mined, cut_to, empty_result
 from tidemine.queries.rules import Valuing, add_rules
 from tidemine.queries.scratch import mine_from_scratch
 from tidemine.queries.shares import shares_of
@@ -26,18 +26,35 @@ def run_query(
     window: WindowData, query: Query, control: Control, incremental: IncrementalMiner | None = None
 ) -> Result:
     window = at_level(window, query.level)
-    scope = scope_of(window, query, control)
+    mine = incremental.mine if incremental and not query.distinct else mine_from_scratch
+    return run_steps(
+        query,
+        scope_of(window, query, control),
+        control,
+        mine=lambda asked: mine(window, asked, control),
+        value=lambda itemsets: value_itemsets(window, itemsets).sums,
+        empty=lambda: empty_result(window, query),
+    )
+
+
+def run_steps(
+    query: Query,
+    scope: Scope,
+    control: Control,
+    mine: Callable[[Query], Mined],
+    value: Valuing,
+    empty: Callable[[], Result],
+) -> Result:
+    """A query's steps, whether its rows are in one window or at several sites."""
     try:
         query = query.resolved(scope)
     except (OutOfMemory, OutOfTime) as error:
         cut_by = "max_megabytes" if isinstance(error, OutOfMemory) else "max_seconds"
-        return cut_to(replace(empty_result(window, query), cut_by=cut_by), query)
-    sums = None
+        return cut_to(replace(empty(), cut_by=cut_by), query)
     if query.distinct:
-        result = mine_distinct(query, lambda asked: mine_from_scratch(window, asked, control).result)
-    else:
-        result, sums = (incremental.mine if incremental else mine_from_scratch)(window, query, control)
-    return finish(result, query, scope, lambda itemsets: value_itemsets(window, itemsets).sums, control, sums)
+        return finish(mine_distinct(query, lambda asked: mine(asked).result), query, scope, value, control)
+    result, sums = mine(query)
+    return finish(result, query, scope, value, control, sums)
 
 
 def scope_of(window: WindowData, query: Query, control: Control) -> Scope:

@@ -95,7 +95,7 @@ class _JointSearch:
         """The next columns that are still worth entering, in the order of the tree."""
         waiting = level.waiting[self._judge.children(level.bounds[level.waiting], len(self._stack))]
         fits = np.searchsorted(np.cumsum(level.later(waiting[:size])), _MOST_COLUMNS // self._sites, "right")
-        batch, level.waiting = np.split(waiting, [max(fits, 1)])
+        batch, level.waiting = np.split(waiting, [max(int(fits), 1)])
         return np.sort(batch)
 
     def _enter(self, level: Level, columns: Ints) -> None:
@@ -217,9 +217,10 @@ class _JointSearch:
             return found._replace(counts=found.counts * count)
 
         def passes_filters(found: FoundPatterns) -> Bools:
-            return np.all(
-                [np.ones(len(found.sums), bool), *(keeps(counted(found)) for keeps in filters)], axis=0
-            )
+            passes = np.ones(len(found.sums), np.bool_)
+            for keeps in filters:
+                passes &= keeps(counted(found))
+            return passes
 
         filters, control = self._outline.filters, self.top_k.control
         problem = replace(

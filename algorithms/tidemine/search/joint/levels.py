@@ -62,5 +62,7 @@ def tree_of(stack: list[Level], nodes: Nodes) -> tuple[Tree, int]:
     sizes = [len(part[0]) for part in parts]
     firsts, depths = offsets_of(np.array(sizes)), np.repeat(np.arange(len(parts), dtype=np.int32), sizes)
     parents, places, widths, columns = map(np.concatenate, zip(*parts, strict=True))
-    parents = (parents + firsts[np.maximum(depths - 1, 0)]).astype(np.int32)
-    return Tree(parents, depths, places.astype(np.int32), offsets_of(widths), columns), int(firsts[-2])
+    parents = parents + firsts[np.maximum(depths - 1, 0)]
+    return Tree(parents.astype(np.int32), depths, places.astype(np.int32), offsets_of(widths), columns), int(
+        firsts[-2]
+    )
