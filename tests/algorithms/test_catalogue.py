@@ -139,4 +139,4 @@ def test_weeks_can_start_on_monday(monday):
     miner = Miner("uds-fim", batch_seconds=7 * 86400, batch_origin=monday)
     days = ["2024-03-03T23:59:59", "2024-03-04T00:00:00", "2024-03-07T00:00:00", "2024-03-10T23:59:59"]
     miner.extend({"timestamp": day, "items": ["a"]} for day in days)
-    assert list(map(len, miner.snapshot().batches)) == [1, 3]
+    assert [(batch.number, len(batch)) for batch in miner.snapshot().batches] == [(2825, 1), (2826, 3)]

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tidemine.common.arrays import Bools, Floats, Ints
+from tidemine.common.arrays import Bools, Ints
 from tidemine.common.interning import intern
 from tidemine.errors import Refusal
 from tidemine.model.rows import Rows
@@ -17,7 +17,7 @@ from tidemine.windows.data import WindowData
 from tidemine.windows.fingerprints import hashes_of, rule_of
 from tidemine.windows.grouping import parts_of
 from tidemine.windows.known_events import DUPLICATE, LATE, REVISION, UNMATCHED
-from tidemine.windows.numbering import number_by_count, number_by_time
+from tidemine.windows.numbering import batch_numbers, number_by_count, number_by_time
 from tidemine.windows.pricing import Pricing
 from tidemine.windows.store import Key, Store
 
@@ -61,7 +61,9 @@ class Intake:
         first_of_each = {refusal.position: refusal for refusal in reversed(refusals)}
         arrival = Arrival(rows, actions, rule_of(transactions), keys, windows, sorted(first_of_each.values()))
         if self._settings.batch_seconds and arrival.rows.times is not None:
-            arrival.numbers = self._batch_of(np.where(np.isnan(arrival.rows.times), 0, arrival.rows.times))
+            arrival.numbers = batch_numbers(
+                self._settings, np.where(np.isnan(arrival.rows.times), 0, arrival.rows.times)
+            )
         return arrival
 
     def step(self, arrival: Arrival, moves_clock: bool, closes: bool) -> list[WindowData]:
@@ -85,7 +87,7 @@ class Intake:
         if not self._settings.batch_seconds or (self.clock is not None and clock <= self.clock):
             return []
         self.clock = clock
-        return self._store.move_to(int(self._batch_of(np.array([clock]))[0]), closes)
+        return self._store.move_to(int(batch_numbers(self._settings, np.array([clock]))[0]), closes)
 
     def _step_by_count(self, arrival: Arrival, start: int, closes: bool) -> tuple[int, list[WindowData]]:
         store, size = self._store, self._settings.batch_size or 0
@@ -160,12 +162,6 @@ class Intake:
         for start, stop in pairwise([*np.unique(windows, return_index=True)[1].tolist(), len(windows)]):
             own = slice(start, stop)
             self._store.revise(arrival.keys[windows[start]], numbers[own], handles[own], rows[own])
-
-    def _batch_of(self, times: Floats) -> Ints:
-        """Whole microseconds keep a time that is on a boundary, such as 0.3 by 0.1, in the later batch."""
-        length = round((self._settings.batch_seconds or 1) * 1e6)
-        origin = round((self._settings.batch_origin or 0) * 1e6)
-        return (np.rint(np.clip(times, -4e12, 4e12) * 1e6).astype(np.int64) - origin) // min(length, 1 << 62)
 
     def _past_key_limit(self, keys: list[Key], takes_place: Bools, refused: list[Refusal]) -> list[Refusal]:
         held, most = self._store.windows, self._settings.max_keys

@@ -3,9 +3,21 @@
 That depends on the transactions before it, so one compiled loop goes through them in order.
 """
 
-from tidemine.common.arrays import Ints
+import numpy as np
+
+from tidemine.common.arrays import Floats, Ints
 from tidemine.common.compiled import kernel
+from tidemine.settings import Settings
 from tidemine.windows.known_events import LATE, NEW, Events, Table, judge, remember
+
+
+def batch_numbers(settings: Settings, times: Floats) -> Ints:
+    """The batch by time that holds each of these Unix seconds."""
+    # Whole microseconds keep a time that is on a boundary, such as 0.3 by 0.1, in the later batch.
+    length = min(round((settings.batch_seconds or 1) * 1e6), 1 << 62)
+    # Only the origin's place within a batch counts, so that any Monday gives the same numbers.
+    origin = round((settings.batch_origin or 0) * 1e6) % length
+    return (np.rint(np.clip(times, -4e12, 4e12) * 1e6).astype(np.int64) - origin) // length
 
 
 @kernel
