@@ -56,7 +56,7 @@ def assert_agrees(result, window, query, patterns=None):
         assert result.threshold == pytest.approx(float(threshold), rel=1e-9)
     is_cut = len(kept) < len(chosen)
     if "min_confidence" in query:
-        is_cut |= _assert_rules(result, window.rules(kept, patterns), query["min_confidence"], most)
+        is_cut |= _assert_rules(result, window.rules(kept, patterns, query), query["min_confidence"], most)
     assert result.cut_by == ("max_patterns" if is_cut else None)
 
 

@@ -255,16 +255,23 @@ class Window:
             chosen = _distinct(chosen)
         return chosen[: query.get("top_k", 100)] if threshold is None else chosen
 
-    def rules(self, chosen, patterns):
-        """Every split of each chosen pattern, whatever its confidence."""
-        value = {pattern.items: pattern.value for pattern in patterns}
+    def rules(self, chosen, patterns, query):
+        """Every split of each chosen pattern that the query keeps, whatever its confidence."""
         total = self.total
+        value = {pattern.items: pattern.value for pattern in patterns} | {(): total}
         for pattern in chosen:
             for length in range(1, len(pattern.items)):
                 for antecedent in combinations(pattern.items, length):
                     consequent = tuple(item for item in pattern.items if item not in antecedent)
                     confidence = value[pattern.items] / value[antecedent]
                     lift = confidence / (value[consequent] / total)
+                    if not set(consequent) <= set(query.get("consequent", consequent)):
+                        continue
+                    if "min_improvement" in query:
+                        parts = (part for size in range(length) for part in combinations(antecedent, size))
+                        best = max(value[tuple(sorted(part + consequent))] / value[part] for part in parts)
+                        if round(confidence - best, 10) < Fraction(as_written(query["min_improvement"])):
+                            continue
                     yield Rule(antecedent, consequent, value[pattern.items], confidence, lift)
 
 

@@ -177,6 +177,10 @@ def queries(rng, window, patterns):
     if window.algorithm == "uds-fim":
         yield either() | {"min_confidence": rng.choice([0, 0.25, 0.5, 0.8, 1])}
         yield either() | filters(rng, patterns) | {"min_confidence": 0.3, "max_patterns": rng.choice([0, 6])}
+        rules = {"top_k": 60, "min_confidence": rng.choice([0, 0.3]), "max_patterns": rng.choice([0, 0, 20])}
+        concluding = {"consequent": rng.sample(NAMES, rng.randint(1, 5))}
+        improving = {"min_improvement": rng.choice([0, 0.01, 0.05, 0.25])}
+        yield from (rules | concluding, rules | improving, rules | concluding | improving)
     if window.algorithm == "sum":
         yield threshold(rng, window, patterns) | {"raise_threshold": False}
         yield either() | {"reinduction": rng.choice([1, 2, 5, 12])}

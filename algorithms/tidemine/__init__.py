@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from tidemine.distributed import mine_sites
     from tidemine.files import read
     from tidemine.miner import Miner
+    from tidemine.model.suggestion_data import Suggestion
     from tidemine.model.transactions import Transactions
     from tidemine.result import Pattern, Result, Rule
+    from tidemine.suggestions import Suggestions
 
 __all__ = [
     "InputError",
@@ -19,6 +21,8 @@ __all__ = [
     "Result",
     "Rule",
     "SettingError",
+    "Suggestion",
+    "Suggestions",
     "TidemineError",
     "Transactions",
     "mine_sites",
@@ -31,6 +35,8 @@ _MODULES = {
     "Pattern": "result",
     "Result": "result",
     "Rule": "result",
+    "Suggestion": "model.suggestion_data",
+    "Suggestions": "suggestions",
     "Transactions": "model.transactions",
     "mine_sites": "distributed",
     "read": "files",

@@ -2,7 +2,7 @@
 
 import time
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
@@ -18,6 +18,7 @@ from tidemine.result import Result
 from tidemine.settings import QUERY_SETTINGS, Settings
 from tidemine.snapshot import Snapshot
 from tidemine.stream import Stream
+from tidemine.suggestions import Suggestions
 from tidemine.windows.arrival import Arrival
 
 if TYPE_CHECKING:  # Events and frames are loaded on first use: mining a file should not wait for them.
@@ -131,6 +132,19 @@ class Miner:
             until=None if until is None else checked_time("until", until),
             threads=threads,
         )
+
+    def suggest(
+        self,
+        items: Iterable[str] | str,
+        top_k: int = 10,
+        by: str = "gain",
+        *,
+        key: object = None,
+        level: str | None = None,
+        min_affinity: float | None = None,
+    ) -> Suggestions:
+        """What to offer with a basket: by "gain", linked items that add most; by "chance", the likeliest."""
+        return self.snapshot(key).suggest(items, top_k, by, level=level, min_affinity=min_affinity)
 
     def snapshot(self, key: object = None) -> Snapshot:
         """The window as it is now."""

@@ -17,8 +17,10 @@ from tidemine.measures import MEASURES
 from tidemine.model.columns import Column, ListColumn
 from tidemine.model.patterns import Itemsets, joined
 from tidemine.model.result_data import ResultData, RuleData
-from tidemine.output import frames
+from tidemine.output.advice import advice
+from tidemine.output.frames import Framed
 from tidemine.output.notebook import to_html
+from tidemine.output.plot import figure_of
 from tidemine.output.writers import write
 
 _OBJECTS_AT_ONCE = 1 << 15
@@ -63,21 +65,15 @@ def _collector_paused() -> Iterator[None]:
                 gc.enable()
 
 
-class Rules(RuleData):
+class Rules(RuleData, Framed):
     """Association rules, by confidence."""
 
     def __iter__(self) -> Iterator[Rule]:
         return map(Rule, *[column.tolist() for column in self.columns().values()])
 
-    def to_pandas(self) -> Any:
-        return frames.to_pandas(self.columns())
-
-    def to_polars(self) -> Any:
-        return frames.to_polars(self.columns())
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result(ResultData):
+class Result(ResultData, Framed):
     """Patterns in order, and the window that they came from."""
 
     rules: Rules | None = None
@@ -116,14 +112,17 @@ class Result(ResultData):
     def _repr_html_(self) -> str:
         return to_html(self)
 
-    def to_pandas(self) -> Any:
-        return frames.to_pandas(self.columns(labelled=True))
+    @property
+    def remarks(self) -> list[str]:
+        """Why it is empty or may mislead, and what to try."""
+        return advice(self)
 
-    def to_polars(self) -> Any:
-        return frames.to_polars(self.columns(labelled=True))
+    def plot(self, rows: int = 10) -> Any:
+        """A Matplotlib figure of the first patterns, which a notebook shows."""
+        return figure_of(self, rows)
 
     def write(self, path: str | Path) -> None:
-        """Save as CSV, Parquet, JSON Lines or SPMF text, by the extension."""
+        """Save as CSV, Excel, Parquet, JSON Lines or SPMF text, by the extension."""
         write(self, path)
 
 
@@ -137,7 +136,8 @@ def from_json(message: Mapping[str, Any]) -> Result:
     lists = ListColumn(offsets, codes, items)
     own, of_rules = lists[: len(patterns)], lists[len(patterns) :]
     ranges = np.array([pair for pattern in patterns for pair in pattern.get("quantities") or ()], np.int64)
-    numbers = [_numbers(rules or [], name) for name in ("value", "confidence", "lift")]
+    values, confidences, lifts = (_numbers(rules or [], name) for name in ("value", "confidence", "lift"))
+    found = Rules(items, of_rules.offsets, of_rules.codes, values, confidences, lifts, message.get("remark"))
     times = {name: message.get(name) for name in ("start_time", "end_time")}
     plain = ("key", "transactions", "total", "threshold", "cut_by", "first_batch", "last_batch", "labels")
     extra = [name for pattern in patterns[:1] for name in pattern if name not in Pattern._fields]
@@ -149,7 +149,7 @@ def from_json(message: Mapping[str, Any]) -> Result:
         _numbers(patterns, "value"),
         _numbers(patterns, "count", np.int64),
         quantities=ranges.reshape(-1, 2) if MEASURES[message["algorithm"]].has_ranges else None,
-        rules=None if rules is None else Rules(items, of_rules.offsets, of_rules.codes, *numbers),
+        rules=None if rules is None else found,
         before=from_json({"algorithm": message["algorithm"], "patterns": [], **before}) if before else None,
         extra={name: _column([pattern[name] for pattern in patterns]) for name in extra},
         **{name: message[name] for name in plain if name in message},

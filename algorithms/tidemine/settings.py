@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tidemine.constraints import CONSTRAINT_SETTINGS, CONSTRAINTS, Constraint
 from tidemine.constraints.across import Apart
 from tidemine.constraints.constraint import Scope
-from tidemine.errors import SettingError
+from tidemine.errors import SettingError, option
 from tidemine.measures import DEFAULT_MEASURE, MEASURES, Measure, measures_with
 from tidemine.model.catalogue import Catalogue
 from tidemine.model.setting import check_fields, checked, declared, setting
@@ -51,6 +51,10 @@ class Query:
     min_confidence: float | None = setting(
         float, "Add the rules of at least this confidence.", least=0, most=1
     )
+    consequent: tuple[str, ...] = setting(tuple, "Keep the rules that conclude only these items.", ())
+    min_improvement: float | None = setting(
+        float, "Keep the rules whose confidence is this much above every simpler rule's.", least=0, most=1
+    )
     raise_threshold: bool = setting(
         bool, "Raise min_value at each new batch of a window that keeps all.", True
     )
@@ -74,6 +78,9 @@ class Query:
         if not selectors:
             object.__setattr__(self, "top_k", 100)
             object.__setattr__(self, "has_selector", False)
+        if self.min_confidence is None and (self.consequent or self.min_improvement is not None):
+            narrowing = option("consequent" if self.consequent else "min_improvement")
+            raise SettingError(narrowing + " narrows rules: ask for those with " + option("min_confidence"))
         if self.combine == "min" and self.top_k is not None:
             raise SettingError(
                 'combine = "min" cannot be used with top_k: use min_value or min_ratio, or combine = "all"'

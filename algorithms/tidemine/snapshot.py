@@ -11,9 +11,11 @@ from tidemine.queries.incremental import incremental_miner_of
 from tidemine.queries.run import run_query
 from tidemine.queries.scratch import control_for
 from tidemine.queries.sides import checked_sides, key_and_others, recent_and_rest, span_and_before
+from tidemine.queries.suggesting import suggest
 from tidemine.result import Result
 from tidemine.search.control import Control, Signal
 from tidemine.settings import Query
+from tidemine.suggestions import Suggestions
 from tidemine.windows.data import WindowData
 
 _FIELDS = [one.name for one in fields(WindowData)]
@@ -78,6 +80,21 @@ class Snapshot(WindowData):
             ways = option("recent_batches") + ", " + option("since") + ", " + option("key")
             raise SettingError("say what to compare, with " + ways + " or a second source")
         return compare(sides, query, _control(query, threads, stop, progress))
+
+    def suggest(
+        self,
+        items: Iterable[str] | str,
+        top_k: int = 10,
+        by: str = "gain",
+        *,
+        level: str | None = None,
+        min_affinity: float | None = None,
+    ) -> Suggestions:
+        """What to offer with a basket: by "gain", linked items that add most; by "chance", the likeliest.
+
+        `level` and `min_affinity` are by default the miner's own, and without one items are linked at 2.
+        """
+        return suggest(self, items, top_k, by, level, min_affinity)
 
 
 def _control(

@@ -43,6 +43,7 @@ def _warm_up_answers(algorithm: str) -> None:
     miner = Miner(algorithm, catalogue={item: {"price": 1, "kind": item} for item in "abcd"})
     miner.extend([["a", "b"], ["c", "d"]] * 40)
     miner.bundles(level="kind", threads=1)
+    miner.suggest(["a"])
 
 
 if __name__ == "__main__":

@@ -12,7 +12,16 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function) -> _Function:
     """Compile on first call, keep the machine code on disk, and run without the interpreter lock."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _cached(function, nogil=True)
+
+
+def brief_kernel(function: _Function) -> _Function:
+    """As `kernel`, but it keeps the lock: winning that back from a busy thread takes up to 5 ms."""
+    return _cached(function, nogil=False)
+
+
+def _cached(function: _Function, nogil: bool) -> _Function:
+    compiled = numba.njit(nogil=nogil, error_model="numpy")(function)
     if numba.extending.is_jitted(compiled):  # It is not with NUMBA_DISABLE_JIT.
         compiled._cache = KernelCache(compiled)
     return cast(_Function, compiled)

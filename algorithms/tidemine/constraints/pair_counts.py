@@ -123,6 +123,16 @@ def size_class(items: int) -> int:
     return index
 
 
+@step
+def is_linked(observed: float, expected: float, min_affinity: float, least_evidence: float) -> bool:
+    # The evidence is at most (observed - expected)² / (2 × expected), which spares most logarithms.
+    return bool(
+        observed >= min_affinity * expected
+        and (observed - expected) ** 2 >= 2 * expected * least_evidence
+        and observed * np.log(observed / expected) - observed + expected >= least_evidence
+    )
+
+
 @kernel
 def _class_sums(
     offsets: Ints, codes: Codes, chances: Floats, weights: Floats, width: int
@@ -224,12 +234,7 @@ def _passing(index: _Index, test: PairTest, first: int, stop: int) -> tuple[Code
             observed, expected = sums[other] / test.fraction, 0.0
             for place in range(CLASSES):
                 expected += test.rates[item, place] * test.class_sums[other, place]
-            # The evidence is at most (observed - expected)² / (2 × expected), which spares most logarithms.
-            if (
-                observed >= test.min_affinity * expected
-                and (observed - expected) ** 2 >= 2 * expected * test.least_evidence
-                and observed * np.log(observed / expected) - observed + expected >= test.least_evidence
-            ):
+            if is_linked(observed, expected, test.min_affinity, test.least_evidence):
                 firsts[size], seconds[size], observeds[size], expecteds[size] = (
                     item,
                     other,

@@ -9,6 +9,6 @@ UDS_FIM = Measure(
     "uds-fim",
     value_name="expected support",
     spmf_tag="SUP",
-    settings=frozenset({"closed", "min_confidence"}),
+    settings=frozenset({"closed", "min_confidence", "consequent", "min_improvement"}),
     multiplies=True,
 )

@@ -53,7 +53,7 @@ class ListColumn:
 
     def __getitem__(self, rows: slice | Array) -> "ListColumn":
         offsets, elements = select_rows(self.offsets, rows)
-        return ListColumn(offsets, self.codes[elements], self.values, self.kind)
+        return type(self)(offsets, self.codes[elements], self.values, self.kind)
 
     def mapped(self, change: Callable[[Any], Any]) -> "ListColumn":
         """The same lists with each value changed."""
@@ -65,13 +65,28 @@ class ListColumn:
         if len(self.values) <= max(len(self.codes) // _CODES_FOR_A_VALUE, 64):
             return self
         values, codes = without_unused(self.values, self.codes)
-        return ListColumn(self.offsets, codes, values, self.kind)
+        return type(self)(self.offsets, codes, values, self.kind)
 
-    def tolist(self) -> list[tuple[Any, ...]]:
+    def tolist(self) -> list[Any]:
         """A tuple for each row."""
         column = self.trimmed()
         flat = tuple(np.fromiter(column.values, object, len(column.values)).take(column.codes).tolist())
         return [flat[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+
+class TextColumn(ListColumn):
+    """One name in each row. It is held as lists of one, so the text writers need nothing else."""
+
+    @classmethod
+    def of_codes(cls, codes: Codes, names: list[str]) -> "TextColumn":
+        return cls(np.arange(len(codes) + 1), codes, names)
+
+    @classmethod
+    def of_names(cls, names: list[str]) -> "TextColumn":
+        return cls.of_codes(np.arange(len(names), dtype=np.int32), names)
+
+    def tolist(self) -> list[Any]:
+        return list(map(self.values.__getitem__, self.codes.tolist()))
 
 
 Column = Array | ListColumn

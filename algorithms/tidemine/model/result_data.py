@@ -20,19 +20,21 @@ class RuleData:
     values: Floats
     confidences: Floats
     lifts: Floats
+    remark: str | None = None
+    """Why there are none, where more patterns might have given some."""
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def columns(self) -> Columns:
+    def columns(self, labelled: bool = False) -> Columns:
+        """If `labelled`, each side's labels are a column too, where there are any."""
         sides = ListColumn(self.offsets, self.codes, self.items)
-        return {
-            "antecedent": sides[0::2],
-            "consequent": sides[1::2],
-            "value": self.values,
-            "confidence": self.confidences,
-            "lift": self.lifts,
-        }
+        lists = {"antecedent": sides[0::2], "consequent": sides[1::2]}
+        if labelled and self.labels:
+            names = sides.mapped(lambda item: self.labels.get(item, item))
+            lists |= {"antecedent_labels": names[0::2], "consequent_labels": names[1::2]}
+        return {**lists, "value": self.values, "confidence": self.confidences, "lift": self.lifts}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +68,10 @@ class ResultData:
     """Further columns that the query adds. Every output format shows them under these names."""
     before: "ResultData | None" = None
     """In a comparison, what describes the other side. It has no patterns."""
+
+    def __post_init__(self) -> None:
+        if self.rules is not None and self.rules.labels is not self.labels:
+            object.__setattr__(self, "rules", replace(self.rules, labels=self.labels))
 
     @property
     def complete(self) -> bool:

@@ -160,6 +160,9 @@ class Vocabulary:
         tables = sys.getsizeof(self.items) + sys.getsizeof(self._codes)
         return tables + self._name_bytes + _CODE_BYTES * len(self.items)
 
+    def code_of(self, item: str) -> int | None:
+        return self._codes.get(item)
+
     def codes_of(self, items: list[str]) -> Codes:
         """The codes of distinct names."""
         known = self._codes

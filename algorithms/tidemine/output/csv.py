@@ -5,22 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.model.columns import Columns, ListColumn
-from tidemine.output.records import Records, TokenList, by_kind
+from tidemine.model.columns import Columns, ListColumn, TextColumn
+from tidemine.output.records import TRAILING_TAGS, Records, TokenList, by_kind, in_place
 
+SEPARATOR = " | "
+"""Between the values of a list in one cell."""
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def csv_records(columns: Columns, tags: Mapping[str, Any]) -> tuple[list[str], Records]:
     """The column names and the rows. `tags` are columns with one value throughout."""
     lists, numbers = by_kind(columns)
-    cells = [
-        b'"%b",' % _quoted(_inert(tag)) if isinstance(tag, str) else b"," if tag is None else b"%d," % tag
-        for tag in tags.values()
-    ]
-    texts = [b"".join(cells) + b'"', *[b'","'] * (len(lists) - 1), b'",', *[b","] * (len(numbers) - 1), b"\n"]
-    records = Records(list(map(_tokens, lists.values())), list(numbers.values()), texts, b" | ")
-    return [*tags, *lists, *numbers], records
+    before = b"".join(_tag_cell(tag) + b"," for name, tag in tags.items() if name not in TRAILING_TAGS)
+    after = b"".join(b"," + _tag_cell(tag) for name, tag in tags.items() if name in TRAILING_TAGS)
+    texts = [before + b'"', *[b'","'] * (len(lists) - 1), b'",', *[b","] * (len(numbers) - 1), after + b"\n"]
+    records = Records(list(map(_tokens, lists.values())), list(numbers.values()), texts, SEPARATOR.encode())
+    return in_place([*lists, *numbers], tags), records
+
+
+def _tag_cell(tag: str | int | None) -> bytes:
+    return b'"%b"' % _quoted(_inert(tag)) if isinstance(tag, str) else b"" if tag is None else b"%d" % tag
 
 
 def cell_text(value: Any) -> str:
@@ -29,6 +33,13 @@ def cell_text(value: Any) -> str:
         low, high = value
         return f"{low}..{high}" if high > low else str(low)
     return str(value)
+
+
+def cell_texts(column: ListColumn) -> list[str]:
+    """Each row's list as the text of one cell."""
+    if isinstance(column, TextColumn):
+        return column.tolist()
+    return list(map(SEPARATOR.join, column.mapped(cell_text).tolist()))
 
 
 def _inert(text: str) -> str:
@@ -42,7 +53,8 @@ def _quoted(text: str) -> bytes:
 def _tokens(column: ListColumn) -> TokenList:
     """With an apostrophe where a cell would start as a formula."""
     column = column.mapped(cell_text)
-    texts, inert = column.values, list(map(_inert, column.values))
+    texts = column.values
+    inert = list(map(_inert, texts))
     if inert != texts:
         codes = np.array(column.codes)
         codes[column.offsets[:-1][np.diff(column.offsets) > 0]] += len(texts)

@@ -1,104 +1,76 @@
-"""A result in words, for the terminal, the notebook and plots."""
+"""Numbers, patterns and windows in words, for the terminal, the notebook and plots."""
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
 
 from tidemine.measures import MEASURES
-from tidemine.model.columns import Columns
 from tidemine.model.result_data import ResultData
+from tidemine.model.suggestion_data import SuggestionData
 
-_ITEMS_SHOWN = 12
-
-
-class Listing(NamedTuple):
-    """A table whose first column is text and whose others are numbers."""
-
-    names: list[str]
-    rows: list[list[str]]
-    hidden: int
+ITEMS_SHOWN = 12
 
 
-def value_name(algorithm: str) -> str:
-    return MEASURES[algorithm].value_name
+def value_name(algorithm: str, utility: str = "utility") -> str:
+    """`utility` is the word for it, such as profit, where that is known."""
+    return MEASURES[algorithm].value_name.replace("utility", utility)
 
 
 def spell_number(value: float) -> str:
     return f"{value:,.2f}" if abs(value) >= 1 or value == 0 else f"{value:.3g}"
 
 
+def spell_share(share: float) -> str:
+    return f"{share:.2%}" if 0 < share < 0.00995 else f"{share:.1%}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def spell_items(items: Iterable[str], labels: Mapping[str, str], ranges: Iterable[str] | None = None) -> str:
+def item_names(
+    items: Iterable[str], labels: Mapping[str, str], quantities: Iterable[tuple[int, int]] | None = None
+) -> list[str]:
     names = [f"{labels[item]} ({item})" if labels.get(item, item) != item else item for item in items]
-    if ranges is not None:
-        names = list(map("{} \u00d7{}".format, names, ranges))
-    if len(names) > _ITEMS_SHOWN + 1:
-        names[_ITEMS_SHOWN:] = [f"{len(names) - _ITEMS_SHOWN:,} more"]
+    ranges = [f"{low}-{high}" if high > low else str(low) for low, high in quantities or ()]
+    return list(map("{} \u00d7{}".format, names, ranges)) if ranges else names
+
+
+def spell_items(
+    items: Iterable[str], labels: Mapping[str, str], quantities: Iterable[tuple[int, int]] | None = None
+) -> str:
+    names = item_names(items, labels, quantities)
+    if len(names) > ITEMS_SHOWN + 1:
+        names[ITEMS_SHOWN:] = [f"{len(names) - ITEMS_SHOWN:,} more"]
     return " + ".join(names)
 
 
-def spell_pattern(
-    items: Iterable[str], quantities: Iterable[tuple[int, int]] | None, labels: Mapping[str, str]
-) -> str:
-    ranges = [f"{low}-{high}" if high > low else str(low) for low, high in quantities or ()]
-    return spell_items(items, labels, ranges or None)
+def headings(answer: ResultData | SuggestionData) -> list[str]:
+    """A line on what was asked of which window, and for a comparison one more on each side."""
+    key = [] if answer.key is None else [f"key {answer.key}"]
+    if isinstance(answer, SuggestionData):
+        basket = spell_items(answer.basket, answer.labels) or "an empty basket"
+        return [", ".join([f"With {basket}", *key, f"from {counted(answer.transactions, 'transaction')}"])]
+    cut = [f"cut by {answer.cut_by}"] if answer.cut_by else []
+    if answer.before is not None:
+        title = ", ".join([f"{answer.algorithm}: {counted(len(answer), 'pattern')} compared", *cut])
+        others = ["the other keys"] if key and answer.before.key is None else key
+        return [
+            title,
+            "now:    " + ", ".join([*key, *_window_facts(answer)]),
+            "before: " + ", ".join([*others, *_window_facts(answer.before)]),
+        ]
+    size, *facts = _window_facts(answer)
+    threshold = [] if answer.threshold is None else [f"threshold {spell_number(answer.threshold)}"]
+    facts = [*key, f"{counted(len(answer), 'pattern')} in {size}", *facts, *threshold, *cut]
+    return [f"{answer.algorithm}: {', '.join(facts)}"]
 
 
-def summary(result: ResultData) -> str:
-    """One line on what was mined."""
-    facts = [f"{counted(len(result), 'pattern')} in {counted(result.transactions, 'transaction')}"]
-    if result.key is not None:
-        facts.insert(0, f"key {result.key}")
+def _window_facts(result: ResultData) -> list[str]:
+    facts = [counted(result.transactions, "transaction")]
     if result.start_time is not None and result.end_time is not None:
         times = (datetime.fromtimestamp(time, UTC) for time in (result.start_time, result.end_time))
         facts.append("{:%Y-%m-%d %H:%M} to {:%Y-%m-%d %H:%M}".format(*times))
-    facts.append(f"total {spell_number(result.total)}")
-    if result.threshold is not None:
-        facts.append(f"threshold {spell_number(result.threshold)}")
-    if result.cut_by:
-        facts.append(f"cut by {result.cut_by}")
-    return f"{result.algorithm}: {', '.join(facts)}"
-
-
-def pattern_listing(result: ResultData, rows: int) -> Listing:
-    shown = [
-        [
-            spell_pattern(row["items"], row.get("quantities"), result.labels),
-            spell_number(row["value"]),
-            f"{row['count']:,}",
-        ]
-        for row in _first(rows, result.columns())
-    ]
-    return Listing(["pattern", value_name(result.algorithm), "count"], shown, len(result) - len(shown))
-
-
-def rule_listing(result: ResultData, rows: int) -> Listing:
-    shown = [
-        [
-            " → ".join(spell_items(row[side], result.labels) for side in ("antecedent", "consequent")),
-            spell_number(row["value"]),
-            f"{row['confidence']:.1%}",
-            f"{row['lift']:,.2f}",
-        ]
-        for row in _first(rows, result.rules.columns() if result.rules else {})
-    ]
-    names = ["rule", value_name(result.algorithm), "confidence", "lift"]
-    return Listing(names, shown, len(result.rules or ()) - len(shown))
-
-
-def _first(rows: int, columns: Columns) -> list[dict[str, Any]]:
-    """So many rows, or all for 0."""
-    cells = [column[: rows or None].tolist() for column in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
-
-
-def rests_on_single_transactions(result: ResultData) -> bool:
-    """Whether the top patterns are mostly those of one basket, in a window where that is no news."""
-    top = result.counts[:10]
-    return result.transactions >= 20 and len(top) > 1 and 2 * int((top == 1).sum()) >= len(top)
+    return [*facts, f"total {spell_number(result.total)}"]
 
 
 def skipped(late: int, duplicates: int) -> list[str]:

@@ -9,6 +9,7 @@ import orjson
 from tidemine.common.instants import iso_time
 from tidemine.model.columns import Columns
 from tidemine.model.result_data import ResultData
+from tidemine.model.suggestion_data import SuggestionData
 from tidemine.output.records import Records, TokenList, by_kind, chunks_of
 
 _OF_A_SIDE = ("transactions", "total", "first_batch", "last_batch", "start_time", "end_time")
@@ -31,7 +32,24 @@ def header_fields(result: ResultData) -> dict[str, Any]:
         "start_time": iso_time(result.start_time),
         "end_time": iso_time(result.end_time),
     }
+    if result.rules is not None and result.rules.remark:
+        fields["remark"] = str(result.rules.remark)
     return fields | {"before": side} if side else fields
+
+
+def suggestion_fields(answer: SuggestionData) -> dict[str, Any]:
+    named = [*answer.basket, *(row.item for row in answer.rows)]
+    return {
+        "algorithm": answer.algorithm,
+        "key": answer.key,
+        "transactions": answer.transactions,
+        "level": answer.level,
+        "by": answer.by,
+        "basket": list(answer.basket),
+        "unknown": list(answer.unknown),
+        "labels": {item: answer.labels[item] for item in named if item in answer.labels},
+        "suggestions": [row._asdict() | {"because": list(row.because)} for row in answer.rows],
+    }
 
 
 def _records(columns: Columns) -> Records:
@@ -63,9 +81,12 @@ def json_patterns(result: ResultData) -> bytes:
 
 
 def json_chunks(
-    result: ResultData, header: Mapping[str, Any] | None = None, threads: int | None = None
+    result: ResultData | SuggestionData, header: Mapping[str, Any] | None = None, threads: int | None = None
 ) -> Iterator[Any]:
     """The whole result as one line, in pieces of bytes. `header` adds fields before the result's own."""
+    if isinstance(result, SuggestionData):
+        yield orjson.dumps({**(header or {}), **suggestion_fields(result)}) + b"\n"
+        return
     fields = {**(header or {}), **header_fields(result)}
     if result.labels:
         held = (result.items[code] for code in np.flatnonzero(np.bincount(result.codes)).tolist())

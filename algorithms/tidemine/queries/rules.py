@@ -3,17 +3,20 @@
 Moving an item from A to B never raises the confidence, so consequents grow an item at a time and only
 from rules that passed. Rules are ordered by confidence, then by their pattern, then by the consequent's
 length and items. A grown rule thus always comes after its parent, which lets `max_patterns` prune.
+A rule that fails `min_improvement` is still grown, since its children may pass.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tidemine.common.arrays import Array, Bools, Codes, Floats, Ints, offsets_of, select_rows
+from tidemine.errors import Message, option
 from tidemine.model.patterns import Itemsets, item_hashes
 from tidemine.model.scale import significant
+from tidemine.queries.improvement import improving
 from tidemine.queries.scratch import control_for
 from tidemine.result import Result, Rules
 from tidemine.search.budget import MemoryBudget, OutOfMemory
@@ -50,7 +53,7 @@ def add_rules(
         return result
     control = control or control_for(query)
     memory = MemoryBudget(control.max_megabytes)
-    supports = _Supports(result, value, sums)
+    supports = _Supports(result, value, sums, query.consequent)
     patterns = np.flatnonzero(supports.lengths > 1)
     pending = [
         _Splits(patterns, np.empty((len(patterns), 0), np.int32), 0 * patterns, np.ones(len(patterns)))
@@ -77,8 +80,8 @@ def add_rules(
                 pending.append(splits)
                 break
             splits = supports.grow(splits)
-            found.append(splits.where(_can_enter(splits, last)))
-            pending.append(found[-1])
+            pending.append(splits.where(_can_enter(splits, last)))
+            found.append(supports.improving(pending[-1], query.min_improvement, control))
             held += len(found[-1].patterns)
             if limit and held >= 2 * limit:
                 best = _in_order(found, limit)
@@ -88,7 +91,20 @@ def add_rules(
                 break
     cut_by = control.cut_by if pending else "max_patterns" if limit and held >= limit else None
     rules = supports.rules(_in_order(found, query.max_patterns or None))
+    if not len(rules) and not cut_by and len(result) == query.top_k:
+        rules = replace(rules, remark=_cut_at_top_k(query))
     return replace(result, rules=rules, cut_by=result.cut_by or cut_by)
+
+
+def _cut_at_top_k(query: Query) -> Message:
+    narrower = option("containing", query.consequent[0]) if query.consequent else option("min_length", 2)
+    return Message.of(
+        "No rule was found, but rules come only from the patterns, and those were cut at {}. "
+        "Raise it, select with {}, or narrow the patterns with {}.",
+        option("top_k", query.top_k),
+        option("min_ratio"),
+        narrower,
+    )
 
 
 def _can_enter(splits: _Splits, last: tuple[float, int, int]) -> Bools:
@@ -116,8 +132,11 @@ def _in_order(parts: list[_Splits], limit: int | None) -> _Splits:
 class _Supports:
     """Expected supports of item sets, by their hashes, which add up as items are added."""
 
-    def __init__(self, result: Result, value: Valuing, sums: Floats | None) -> None:
+    def __init__(
+        self, result: Result, value: Valuing, sums: Floats | None, consequent: Collection[str]
+    ) -> None:
         self._result, self._value = result, value
+        self._can_move = np.array([not consequent or item in consequent for item in result.items], np.bool_)
         self.lengths = np.diff(result.offsets)
         self._sums = value(result.itemsets) if sums is None else sums[: len(result)]
         self._item_hashes = item_hashes(result.items)
@@ -130,12 +149,24 @@ class _Supports:
         first = splits.moved[:, -1] + 1 if splits.moved.shape[1] else 0 * splits.patterns
         choices = self.lengths[splits.patterns] - first
         places = np.arange(choices.sum()) + np.repeat(first - offsets_of(choices)[:-1], choices)
-        patterns, moved, hashes, _ = splits.where(np.repeat(np.arange(len(choices)), choices))
-        hashes = hashes + self._item_hashes[self._result.codes[self._result.offsets[patterns] + places]]
+        parents = np.repeat(np.arange(len(choices)), choices)
+        codes = self._result.codes[self._result.offsets[splits.patterns[parents]] + places]
+        allowed = self._can_move[codes]
+        patterns, moved, hashes, _ = splits.where(parents[allowed])
+        hashes, places = hashes + self._item_hashes[codes[allowed]], places[allowed]
         grown = _Splits(
             patterns, np.column_stack([moved, places.astype(np.int32)]), hashes, self._sums[patterns]
         )
         return grown._replace(confidences=significant(grown.confidences / self._side_sums(grown, 0)))
+
+    def improving(self, splits: _Splits, least: float | None, control: Control) -> _Splits:
+        """Those that pass `min_improvement`; none if the time runs out."""
+        if least is None or not len(splits.patterns):
+            return splits
+        sides = Itemsets(self._result.items, *self._sides(splits))
+        antecedents, consequents = sides.where(slice(0, None, 2)), sides.where(slice(1, None, 2))
+        passes = improving(antecedents, consequents, self._sums_of, self._result.total, least, control)
+        return splits.where(slice(0) if passes is None else passes)
 
     def rules(self, splits: _Splits) -> Rules:
         sums, result = self._sums[splits.patterns], self._result
@@ -153,16 +184,23 @@ class _Supports:
         return offsets_of(np.bincount(rows, minlength=2 * len(splits.patterns))), codes
 
     def _side_sums(self, splits: _Splits, side: int) -> Floats:
+        def sides(rows: Ints) -> Itemsets:
+            return Itemsets(self._result.items, *self._sides(splits.where(rows))).where(slice(side, None, 2))
+
+        return self._look_up(splits.hashes if side else self._hashes[splits.patterns] - splits.hashes, sides)
+
+    def _sums_of(self, itemsets: Itemsets) -> Floats:
+        return self._look_up(itemsets.hashes(), itemsets.where)
+
+    def _look_up(self, hashes: Ints, itemsets_at: Callable[[Ints], Itemsets]) -> Floats:
         """Filters and budgets can keep a pattern's subsets out of the result, so some need valuing."""
-        hashes = splits.hashes if side else self._hashes[splits.patterns] - splits.hashes
         places = np.searchsorted(self._known_hashes, hashes)
         unknown = (
             np.flatnonzero(self._known_hashes.take(places, mode="clip") != hashes) if len(hashes) else places
         )
         if len(unknown):
             fresh, firsts = np.unique(hashes[unknown], return_index=True)
-            sides = Itemsets(self._result.items, *self._sides(splits.where(unknown[firsts])))
-            self._learn(fresh, self._value(sides.where(slice(side, None, 2))))
+            self._learn(fresh, self._value(itemsets_at(unknown[firsts])))
             places = np.searchsorted(self._known_hashes, hashes)
         return self._known_sums[places]
 

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from tidemine.common.text import printable
 from tidemine_service.cli import flags
-from tidemine_service.cli.terminal import printable
 
 if TYPE_CHECKING:
     from tidemine.settings import Settings

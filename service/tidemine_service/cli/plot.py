@@ -1,19 +1,15 @@
 """`--plot`: the top patterns of the last result, and their course over the results before it."""
 
-import warnings
-from importlib.util import find_spec
 from pathlib import Path
-from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tidemine.common.arrays import Array
-from tidemine.errors import SettingError
-from tidemine.output.describe import spell_number, spell_pattern, summary, value_name
+from tidemine.output.describe import value_name
+from tidemine.output.plot import check_matplotlib, draw_bars, draw_title, drawing
 from tidemine.output.writers import check_destination
 from tidemine.result import Pattern, Result
-from tidemine_service.cli.terminal import printable
 
 _PATTERNS = 10
 _KEPT = 200
@@ -28,8 +24,7 @@ class _Point(NamedTuple):
 class Plotter:
     def __init__(self, path: Path) -> None:
         check_destination(path, (".png", ".svg", ".pdf"))
-        if find_spec("matplotlib") is None:
-            raise SettingError("--plot needs Matplotlib: pip install matplotlib")
+        check_matplotlib()
         self.path = path
         self._last: dict[str | None, Result] = {}
         self._courses: dict[str | None, dict[int | None, _Point]] = {}
@@ -43,27 +38,15 @@ class Plotter:
         """Save the plot, with a row for each of the largest keys. False if there was no result."""
         if not self._last:
             return False
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-
         results = sorted(self._last.values(), key=lambda result: -result.total)[:_KEYS]
-        columns = 2 if any(len(self._courses[result.key]) > 1 for result in results) else 1
-        style: Any = {
-            "text.parse_math": False,
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "font.size": 9,
-            "date.converter": "concise",
-        }
-        with rc_context(style), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")
-            figure = Figure(figsize=(4.5 + 5 * columns, 5 * len(results)), layout="constrained")
+        columns = 1 + any(len(self._courses[one.key]) > 1 and one.before is None for one in results)
+        with drawing(4.5 + 5 * columns, 5 * len(results)) as figure:
             for result, row in zip(
                 results, figure.subfigures(len(results), squeeze=False)[:, 0], strict=True
             ):
-                row.suptitle(fill(printable(summary(result)), 120), fontweight="bold", fontsize=9)
+                draw_title(row, result)
                 axes = row.subplots(1, columns, squeeze=False)[0]
-                _draw_bars(axes[0], result)
+                draw_bars(axes[0], result, _PATTERNS, [f"C{rank}" for rank in range(_PATTERNS)])
                 if columns == 2:
                     _draw_courses(axes[1], result, self._courses[result.key])
             figure.savefig(self.path, dpi=130)
@@ -72,21 +55,6 @@ class Plotter:
 
 def _identity(pattern: Pattern) -> Any:
     return pattern.items, pattern.quantities
-
-
-def _draw_bars(axes: Any, result: Result) -> None:
-    top = list(result[:_PATTERNS])
-    names = [
-        fill(printable(spell_pattern(pattern.items, pattern.quantities, result.labels)), 55, max_lines=2)
-        for pattern in top
-    ]
-    ranks = range(len(top))
-    bars = axes.barh(ranks, [pattern.value for pattern in top], color=[f"C{rank}" for rank in ranks])
-    axes.bar_label(bars, [spell_number(pattern.value) for pattern in top], padding=3)
-    axes.set_yticks(ranks, names)
-    axes.invert_yaxis()
-    axes.margins(x=0.18)
-    axes.set_xlabel(value_name(result.algorithm))
 
 
 def _draw_courses(axes: Any, result: Result, course: dict[int | None, _Point]) -> None:

@@ -1,6 +1,6 @@
-"""A result as people see it in a terminal."""
+"""An answer as people see it in a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from textwrap import wrap
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -9,61 +9,55 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from tidemine.output.describe import (
-    Listing,
-    pattern_listing,
-    rests_on_single_transactions,
-    rule_listing,
-    summary,
-)
-from tidemine.result import Result
-from tidemine_service.cli.terminal import printable
+from tidemine.common.text import printable
+from tidemine.errors import spelled
+from tidemine.output.advice import advice
+from tidemine.output.describe import headings
+from tidemine.output.listings import Listing, listings
+from tidemine.output.writers import Answer
+from tidemine_service.cli.terminal import as_flag
 
 _GAP, _NARROWEST = "   ", 12
 _BOLD, _DIM, _CYAN = Style(bold=True), Style(dim=True), Style(color="cyan")
 
 
-def result_table(result: Result, rows: int = 20, title: str | None = None) -> RenderableType:
-    """The first `rows` patterns and rules (0 for all), under a line on the window."""
-    heading = summary(result) if title is None else f"{title} · {summary(result)}"
-    parts: list[RenderableType] = [Text(printable(heading), "bold")]
-    if len(result):
-        parts.append(_Table(pattern_listing(result, rows)))
-    elif result.transactions:
-        parts.append(
-            Text("No pattern qualifies. Try a lower threshold, fewer filters, or --top-k.", "yellow")
-        )
-    if result.rules:
-        parts.append(_Table(rule_listing(result, rows)))
-    elif result.rules is not None and len(result):
-        parts.append(Text("No rule reaches --min-confidence.", "yellow"))
-    if rests_on_single_transactions(result):
-        hint = "The top patterns come from a single transaction. For ones that recur, try --min-count 5."
-        parts.append(Text(hint, "yellow"))
-    return Group(*parts)
+def result_table(
+    answer: Answer,
+    rows: int = 20,
+    title: str | None = None,
+    utility: str = "utility",
+    hints: Iterable[str] = (),
+) -> RenderableType:
+    """The first `rows` of each of its tables (0 for all), between a heading and any advice."""
+    heading = "\n".join(map(printable, headings(answer)))
+    return Group(
+        Text(heading if title is None else f"{printable(title)} · {heading}", "bold"),
+        *(_Table(listing, place == 0) for place, listing in enumerate(listings(answer, rows, utility))),
+        *(Text(printable(spelled(hint, as_flag)), "yellow") for hint in (*advice(answer), *hints)),
+    )
 
 
 class _Table:
     """Laid out here, since rich's own table takes milliseconds, and a run can print thousands."""
 
-    def __init__(self, listing: Listing) -> None:
-        rows = (
-            [str(rank), printable(items), *numbers] for rank, (items, *numbers) in enumerate(listing.rows, 1)
-        )
-        self._rows = [["#", *listing.names], *rows]
-        self._hidden = listing.hidden
+    def __init__(self, listing: Listing, is_first: bool) -> None:
+        rows = ([rank, printable(items), *numbers] for rank, items, *numbers in listing.rows)
+        self._rows = [listing.names, *rows]
+        self._hidden, self._is_first = listing.hidden, is_first
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         widths = [max(map(cell_len, column)) for column in zip(*self._rows, strict=True)]
         beside = sum(widths) - widths[1] + len(_GAP) * (len(widths) - 1)
         width = widths[1] = min(widths[1], max(options.max_width - beside, _NARROWEST))
-        yield Segment.line()
+        if self._is_first:
+            yield Segment.line()
         for index, (rank, items, *numbers) in enumerate(self._rows):
             style = None if index else _BOLD
             first, *others = [items] if cell_len(items) <= width else _folded(items, width)
+            figures = (_GAP + _GAP.join(map(str.rjust, numbers, widths[2:]))).rstrip()
             yield Segment(rank.rjust(widths[0]) + _GAP, style or _DIM)
-            yield Segment(set_cell_size(first, width), style or _CYAN)
-            yield Segment(_GAP + _GAP.join(map(str.rjust, numbers, widths[2:])), style)
+            yield Segment(set_cell_size(first, width) if figures else first, style or _CYAN)
+            yield Segment(figures, style)
             yield Segment.line()
             for line in others:
                 yield from (Segment(" " * widths[0] + _GAP + line, _CYAN), Segment.line())

@@ -1,19 +1,12 @@
-"""Exit statuses, and text that is safe to put on a terminal."""
+"""Exit statuses, and remarks for the user."""
 
 import shlex
 import sys
 
+from tidemine.common.text import printable
 from tidemine.errors import Option, spelled
 
 DONE, FAILED, BAD_INPUT, CUT, INTERRUPTED = 0, 1, 2, 3, 130
-
-_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
-_ESCAPES = {code: repr(chr(code))[1:-1] for code in _CONTROLS}
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it cannot steer the terminal."""
-    return text.translate(_ESCAPES)
 
 
 def as_flag(option: Option) -> str:

@@ -114,7 +114,7 @@ def test_parquet_holds_several_results(tmp_path):
     with ResultWriter(tmp_path / "out.parquet", tagged=True) as writer:
         writer.add(result_of([], rules=[]))
         writer.add(result_of(PATTERNS, key="north", last_batch=3, rules=RULES))
-    tags = {"key": "north", "batch": 3}
+    tags = {"key": "north", "batch": 3, "start_time": None, "end_time": None}
     assert pq.read_table(writer.paths[0]).to_pylist() == [tags | pattern for pattern in PATTERNS]
     assert pq.read_table(writer.paths[1]).to_pylist() == [tags | RULES[0]]
 
