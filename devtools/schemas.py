@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tidemine.events import event_schema
-from tidemine_service.messages.models import ErrorMessage, ResultMessage
-from tidemine_service.messages.publisher import ERROR_TYPE, RESULT_TYPE
+from tidemine_service.messages.models import ErrorMessage, ResultMessage, SuggestionsMessage
+from tidemine_service.messages.publisher import ERROR_TYPE, RESULT_TYPE, SUGGESTIONS_TYPE
 from tidemine_service.messages.requests import RequestMessage
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -26,7 +26,7 @@ _DEAD_LETTER_HEADERS = {
 _CLOUD_EVENT_HEADERS = {
     "content-type": "`application/json`",
     "ce_specversion": "`1.0`",
-    "ce_type": f"`{RESULT_TYPE}` or `{ERROR_TYPE}`",
+    "ce_type": f"`{RESULT_TYPE}`, `{SUGGESTIONS_TYPE}` or `{ERROR_TYPE}`",
     "ce_source": "`/tidemine/NAME/MINER`",
     "ce_id": "The message's `id`, and for a result a slash and the part's number.",
     "ce_time": "When the message was made.",
@@ -35,7 +35,12 @@ _CLOUD_EVENT_HEADERS = {
 
 
 def _schemas() -> dict[str, Any]:
-    models: dict[str, Any] = {"request": RequestMessage, "result": ResultMessage, "error": ErrorMessage}
+    models: dict[str, Any] = {
+        "request": RequestMessage,
+        "result": ResultMessage,
+        "suggestions": SuggestionsMessage,
+        "error": ErrorMessage,
+    }
     schemas = {"event": event_schema()} | {name: model.model_json_schema() for name, model in models.items()}
     return {name: {"$schema": _DIALECT} | _in_draft_7(schema, schema) for name, schema in schemas.items()}
 
@@ -62,13 +67,15 @@ def _asyncapi() -> dict[str, Any]:
         return {"payload": {"$ref": f"./{name}.json"}}
 
     answers = {
-        name: payload(name) | {"headers": _headers(_CLOUD_EVENT_HEADERS)} for name in ("result", "error")
+        name: payload(name) | {"headers": _headers(_CLOUD_EVENT_HEADERS)}
+        for name in ("result", "suggestions", "error")
     }
     letter = {"contentType": "application/octet-stream", "headers": _headers(_DEAD_LETTER_HEADERS)}
     topics = {
         "events": ("{input}", "receive", {"event": payload("event")}),
         "requests": ("{name}.requests", "receive", {"request": payload("request")}),
         "patterns": ("{name}.patterns.{miner}", "send", answers),
+        "latest": ("{name}.latest", "send", {"result": answers["result"]}),
         "deadLetters": ("{name}.dead-letters", "send", {"deadLetter": letter}),
     }
     parameters = {

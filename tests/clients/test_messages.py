@@ -11,8 +11,10 @@ from tidemine.constraints.containing import Containing
 from tidemine.errors import InputError
 from tidemine.result import from_json
 from tidemine.settings import QUERY_SETTINGS, Settings
-from tidemine_service.messages import BadRequest, Publisher, compare, decode_request
+from tidemine_service.messages import BadRequest, Publisher, decode_request
 from tidemine_service.messages.parts import Joiner
+from tidemine_service.messages.rendering import changes_between, render
+from tidemine_service.messages.tasks import Comparing, Suggesting
 
 LIMIT = 100_000
 PUBLISHER = Publisher("shop", LIMIT)
@@ -46,7 +48,7 @@ def test_the_schemas_and_the_manual_are_those_of_the_models():
     assert not stale, "run make schemas"
 
 
-@pytest.mark.parametrize("name", ["event", "request", "result", "error"])
+@pytest.mark.parametrize("name", ["event", "request", "result", "suggestions", "error"])
 def test_the_manuals_example_follows_its_schema(name):
     jsonschema.Draft7Validator.check_schema(schema(name))
     example = (DOCS / "messages.md").read_text().split(f"```json {name}\n")[1].split("```")[0]
@@ -62,24 +64,29 @@ def test_a_large_result_goes_in_parts_that_join_to_the_whole():
     ]
     previous = result_of(numbered(range(4000)))
     current = result_of(numbered(range(3000, 9000)), "uds-fim", rules=rules, key="\x01" * 256)
-    messages = PUBLISHER.result("m", current, "timer", changes=compare(previous, current))
+    labels = {f'a"{n}': f'a,\n  "label" {n}' for n in range(10_000)}
+    before, now = render([previous])[0], render([replace(current, labels=labels)])[0]
+    [changes] = changes_between([before.patterns], [now.patterns])
+    messages = PUBLISHER.result("m", now, "timer", changes=changes)
 
     assert len(messages) > 5
     assert max(message.nbytes for message in messages) <= LIMIT
     assert len({dict(message.headers)["ce_id"] for message in messages}) == len(messages)
     assert {message.key for message in messages} == {b"\x01" * 256}
     assert {
-        json.loads(message.value).keys() == schema("result")["properties"].keys() for message in messages
+        json.loads(message.value).keys() | {"before", "remark"} == schema("result")["properties"].keys()
+        for message in messages
     } == {True}
     jsonschema.validate(json.loads(messages[-1].value), schema("result"))
     whole = joined(messages)
     assert (whole["patterns"], whole["rules"]) == (numbered(range(3000, 9000)), rules)
     assert (whole["entered"], whole["left"]) == (numbered(range(4000, 9000)), numbered(range(3000)))
+    assert whole["labels"] == dict(list(labels.items())[:9000])
     assert joined(messages[1:]) is None
 
 
 def test_an_empty_result_is_one_message_with_cloudevents_headers():
-    [message] = PUBLISHER.result("m", result_of([]), "request", "r1")
+    [message] = PUBLISHER.result("m", *render([result_of([])]), "request", "r1")
     body, headers = json.loads(message.value), dict(message.headers)
     jsonschema.validate(body, schema("result"))
     assert (body["patterns"], body["part"], body["parts"], body["request_id"]) == ([], 1, 1, "r1")
@@ -95,7 +102,7 @@ def test_an_empty_result_is_one_message_with_cloudevents_headers():
 
 def test_a_pattern_that_fits_no_message_gives_an_error():
     huge = result_of([{"items": [f"{n:0200}" for n in range(600)], "value": 1, "count": 1}])
-    [message] = PUBLISHER.result("m", huge, "request", "r1")
+    [message] = PUBLISHER.result("m", *render([huge]), "request", "r1")
     jsonschema.validate(body := json.loads(message.value), schema("error"))
     assert (body["request_id"], "max_length" in body["error"]) == ("r1", True)
 
@@ -115,18 +122,21 @@ PATTERNS = st.lists(
 
 
 @settings(deadline=None, derandomize=True, database=None)
-@given(PATTERNS, PATTERNS)
-def test_changes_are_the_set_differences(before, after):
-    def result(patterns):
-        rows = [
-            {"items": sorted(p), "quantities": [p[i] for i in sorted(p)], "value": 1, "count": 1}
+@given(st.lists(st.tuples(PATTERNS, PATTERNS), min_size=1, max_size=4))
+def test_each_windows_changes_are_its_own_set_differences(windows):
+    def rows(patterns):
+        return [
+            {"items": sorted(p), "quantities": [list(p[i]) for i in sorted(p)], "value": 1, "count": 1}
             for p in patterns
         ]
-        return result_of(rows, "ihuqi")
 
-    changes = compare(result(before), result(after))
-    assert list(changes.entered) == [p for p in result(after) if p not in list(result(before))]
-    assert list(changes.left) == [p for p in result(before) if p not in list(result(after))]
+    def listed(side):
+        return [one.patterns for one in render([result_of(rows(pair[side]), "ihuqi") for pair in windows])]
+
+    for (before, after), changes in zip(windows, changes_between(listed(0), listed(1)), strict=True):
+        entered, left = ([json.loads(line) for line in lines.splitlines()] for lines in changes)
+        assert entered == [row for row in rows(after) if row not in rows(before)]
+        assert left == [row for row in rows(before) if row not in rows(after)]
 
 
 @pytest.mark.parametrize(("key", "value"), [(b"k", b"\xff{"), (b"k", None), (None, b"")])
@@ -152,11 +162,28 @@ def ask(**fields):
 
 def test_a_request_changes_only_what_it_states():
     own = MINERS["m"].query
-    assert ask(miner="m") == (None, "m", None, own)
-    changed = ask(id=7, miner="m", max_patterns=10, containing=[7, "a"]).query
+    assert ask(miner="m") == (None, "m", None, own, None)
+    changed = ask(id=7, miner="m", max_patterns=10, containing=[7, "a"]).task
     assert changed == replace(own, max_patterns=10, constraints=(Containing(("7", "a")), *own.constraints))
-    assert ask(miner="m", min_value=9).query == replace(own, min_value=9, raise_threshold=False)
+    assert ask(miner="m", min_value=9).task == replace(own, min_value=9, raise_threshold=False)
     assert ask(miner="keyed", key=12, max_patterns=10**9).key == "12"
+
+
+def test_the_side_that_a_request_names_takes_the_place_of_the_miners():
+    miners = {"m": Settings.of("hui", per_key=True, recent_batches=2)}
+    own = miners["m"].query
+    plain = replace(own, recent_batches=None)
+    for fields, key, task in [
+        ({"key": "a", "compare": True}, "a", Comparing(own)),
+        ({"compare": {"recent_batches": 3}}, None, Comparing(replace(own, recent_batches=3))),
+        ({"compare": {"key": 7}}, "7", Comparing(plain)),
+        ({"compare": {"since": "1970-01-02", "until": 90_000}}, None, Comparing(plain, 86_400, 90_000)),
+        ({"compare": False}, None, plain),
+        ({"suggest": [7], "top_k": 3}, None, Suggesting(("7",), {"top_k": 3})),
+        ({"suggest": {"items": ["a"], "by": "chance"}}, None, Suggesting(("a",), {"by": "chance"})),
+    ]:
+        request = decode_request(json.dumps({"miner": "m", **fields}).encode(), miners)
+        assert (request.key, request.task) == (key, task)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +203,18 @@ def test_a_request_changes_only_what_it_states():
         ({"max_megabytes": 513}, "only lower max_megabytes, which is 512"),
         ({"max_megabytes": 0}, "only lower max_megabytes"),
         ({"key": "a"}, "leave key out"),
+        ({"compare": {"key": "a"}}, "leave key out"),
+        ({"compare": True}, "say what to compare"),
+        ({"compare": {"recent": 1}}, "did you mean compare.recent_batches"),
+        ({"compare": {"recent_batches": 0}}, "at least 1"),
+        ({"compare": {"until": 5}}, "until needs since"),
+        ({"compare": {"since": "Monday"}}, "since"),
+        ({"compare": {"since": 5}, "recent_batches": 1}, "keep one"),
+        ({"compare": True, "suggest": []}, "keep one"),
+        ({"suggest": "bread"}, "suggest"),
+        ({"suggest": {"by": "gain"}}, "needs suggest.items"),
+        ({"suggest": ["a"], "min_count": 2}, "min_count does not apply to suggest"),
+        ({"by": "gain"}, "only to suggest"),
     ],
 )
 def test_a_bad_request_for_a_known_miner_can_be_answered(fields, words):
@@ -221,4 +260,4 @@ def test_any_request_is_taken_or_answered_with_an_error(miner, fields):
         assert json.loads(answer.value)["miner"] == miner
     else:
         jsonschema.validate({"miner": miner, **fields}, schema("request"))
-        assert 0 < request.query.max_seconds <= MINERS[miner].query.max_seconds
+        assert 0 < getattr(request.task, "query", request.task).max_seconds <= MINERS[miner].query.max_seconds

@@ -5,6 +5,7 @@ import time
 
 from tests.service.events import encoded
 from tidemine_service.config import Config
+from tidemine_service.ingest.records import Record, Records
 from tidemine_service.messages.parts import Joiner
 from tidemine_service.pipeline.memory import MemoryService
 from tidemine_service.telemetry.monitor import Monitor
@@ -33,6 +34,7 @@ class InMemory:
         self.clock = clock or ManualClock()
         self.stores = {} if stores is None else stores
         self.results, self.dead_letters = [], []
+        self.latest, self.topics, self._rows = {}, {}, []
         self._sent, self._requests, self._joiner, self._settings = [], 0, Joiner(), settings
         self._start(miners)
 
@@ -52,6 +54,7 @@ class InMemory:
         """As after kill -9: only what was committed is left, and the input is read again from there."""
         self.close()
         self._start(miners or self._miners)
+        self.running.pipeline.read_catalogue(0, Records.of(self._rows))
         stored, offsets = dict(self.running.ends), dict.fromkeys(self.running.ends, 0)
         for value, key, partition, sent_at in self._sent:
             if offsets[partition] >= stored[partition]:
@@ -63,6 +66,11 @@ class InMemory:
             own = event.get("key", key) if isinstance(event, dict) else key
             self._sent.append((encoded(event), own and own.encode(), partition, self.clock.wall()))
             self.running.send(*self._sent[-1])
+
+    def list_item(self, item, row, since):
+        """Add a record to `catalogue_topic`."""
+        self._rows.append(Record(item and item.encode(), row and encoded(row), since * 1000, len(self._rows)))
+        self.running.pipeline.read_catalogue(0, Records.of(self._rows[-1:]))
 
     def step(self, most=None, partitions=None):
         self.running.step(most, partitions)
@@ -82,8 +90,11 @@ class InMemory:
         for topic, key, value, headers in self.running.take():
             if topic == self.config.dead_letters_topic:
                 self.dead_letters.append({n: v.decode() for n, v in headers} | {"key": key, "value": value})
+            elif topic == self.config.latest_topic:
+                self.latest[key] = value and json.loads(value)
             elif whole := self._joiner.add(value):
                 self.results.append(whole)
+                self.topics[whole["request_id"]] = topic
 
     def request(self, miner="m", **fields):
         self._requests += 1

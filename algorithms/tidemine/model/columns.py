@@ -92,3 +92,27 @@ class TextColumn(ListColumn):
 Column = Array | ListColumn
 Columns = Mapping[str, Column]
 """Columns of equal length, in the order in which they are shown. The lists come before the numbers."""
+
+
+def concatenated(parts: Sequence[Columns]) -> Columns:
+    """The rows of some tables with the same columns, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    columns: dict[str, Any] = {name: [part[name] for part in parts] for name in parts[0]}
+    return {
+        name: _concatenated(own) if isinstance(own[0], ListColumn) else np.concatenate(own)
+        for name, own in columns.items()
+    }
+
+
+def _concatenated(parts: Sequence[ListColumn]) -> ListColumn:
+    parts = [part.trimmed() if len(part.values) > 8 * len(part.codes) + 64 else part for part in parts]
+    sizes = np.array([(len(part.values), len(part.codes), len(part.offsets) - 1) for part in parts]).T
+    first_values, first_codes = offsets_of(sizes[0])[:-1], offsets_of(sizes[1])[:-1]
+    ends = np.concatenate([part.offsets[1:] for part in parts]) + np.repeat(first_codes, sizes[2])
+    codes = np.concatenate([part.codes for part in parts]) + np.repeat(first_values, sizes[1])
+    used, codes = without_unused(
+        list(chain.from_iterable(part.values for part in parts)), codes.astype(np.int32)
+    )
+    values, distinct = intern(used)
+    return ListColumn(np.append(0, ends), distinct[codes], values, parts[0].kind)

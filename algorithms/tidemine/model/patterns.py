@@ -1,6 +1,6 @@
 """Patterns in no particular order, as constraints, valuing and incremental mining handle them."""
 
-from collections.abc import Collection, Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -51,13 +51,16 @@ class Itemsets(NamedTuple):
         apart: Bools = np.bincount(met[1:][met[1:] == met[:-1]] >> 32, minlength=len(self.lengths)) == 0
         return apart
 
-    def hashes(self, quantities: Ints | None = None) -> Ints:
-        """64 bits for each itemset, whatever its codes: the sum of its items' hashes. For this process only.
+    def hashes(
+        self, quantities: Ints | None = None, of_items: Callable[[list[str]], Ints] | None = None
+    ) -> Ints:
+        """64 bits for each itemset, whatever its codes: the sum of its items' hashes.
 
-        `quantities`, a (low, high) row beside each code, makes the ranges count too.
+        `quantities`, a (low, high) row beside each code, makes the ranges count too. The hashes hold
+        for this process only, unless `of_items` gives lasting ones.
         """
         own = self.trimmed() if len(self.items) > len(self.codes) else self
-        hashes = item_hashes(own.items)[own.codes]
+        hashes = (of_items or item_hashes)(own.items)[own.codes]
         if quantities is not None:
             # An odd factor loses no bits.
             hashes *= 2 * (quantities[:, 0] * _WIDER_THAN_ANY_RANGE + quantities[:, 1]) + 1

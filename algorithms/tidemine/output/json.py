@@ -52,15 +52,15 @@ def suggestion_fields(answer: SuggestionData) -> dict[str, Any]:
     }
 
 
-def _records(columns: Columns) -> Records:
-    """An object for each row, with a comma after it."""
+def _records(columns: Columns, after: bytes = b",") -> Records:
+    """An object for each row, with a separator after it."""
     lists, numbers = by_kind(columns)
     texts, before = [], b"{"
     for name in [*lists, *numbers]:
         texts.append(before + orjson.dumps(name) + (b":[" if name in lists else b":"))
         before = b"]," if name in lists else b","
     tokens = [TokenList.of(column, orjson.dumps) for column in lists.values()]
-    return Records(tokens, list(numbers.values()), [*texts, b"},"], b",")
+    return Records(tokens, list(numbers.values()), [*texts, b"}" + after], b",")
 
 
 def _lists_of(result: ResultData) -> dict[str, Records]:
@@ -98,24 +98,6 @@ def json_chunks(
     yield b"}\n"
 
 
-def json_lists(result: ResultData, max_bytes: int) -> list[dict[str, bytes]]:
-    """The patterns and rules as JSON arrays, dealt into parts that hold at most `max_bytes` of them.
-
-    There is always a part, and every part has every list. A record larger than that has a part to itself.
-    """
-    lists = _lists_of(result)
-    parts: list[dict[str, list[Any]]] = [{name: [] for name in lists}]
-    room = empty = max_bytes - 2 * len(lists)
-    for name, records in lists.items():
-        for text, ends in chunks_of(records, threads=1):
-            start = 0
-            while start < len(text):
-                first, last = np.searchsorted(ends, (start, start + room), "right")
-                if last <= first and room < empty:
-                    parts.append({name: [] for name in lists})
-                    room = empty
-                    continue
-                end = int(ends[max(last - 1, first)])
-                parts[-1][name].append(text[start : end - 1].data)
-                start, room = end, room - (end - start)
-    return [{name: b"[%b]" % b",".join(pieces) for name, pieces in part.items()} for part in parts]
+def json_lines(columns: Columns) -> bytes:
+    """An object for each row, on a line of its own."""
+    return b"".join(chunk.text.data for chunk in chunks_of(_records(columns, b"\n"), threads=1))

@@ -68,6 +68,8 @@ class ShardState(Document):
     """On the global shard, the miners whose state is on the other shards."""
     read_up_to: dict[_Partition, _Count] = {}
     """For each input partition, the offset below which unusable messages have had their dead letters."""
+    catalogue_rejected_up_to: dict[str, _Count] = {}
+    """The same for the catalogue, by topic and partition."""
 
 
 class WaitingRequest(Document):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import msgspec
+
 from tidemine.errors import TidemineError
 
 
@@ -24,5 +26,5 @@ def reading(name: str) -> Iterator[None]:
         yield
     except StateError:
         raise
-    except (ValueError, TypeError, KeyError, OverflowError):
+    except (ValueError, TypeError, KeyError, OverflowError, msgspec.DecodeError):
         raise damaged(f"{name!r} does not hold what its name says") from None

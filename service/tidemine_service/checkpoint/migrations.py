@@ -7,12 +7,16 @@ To change the format, add a step to `_STEPS` and a fixture of the new format to 
 import orjson
 
 from tidemine_service.checkpoint.errors import reading
+from tidemine_service.checkpoint.reported import from_arrays
 
 
 def _from_1(name: str, document: bytes) -> bytes:
-    """Format 1 knew only each partition's latest time, and not which keys had reached it."""
-    if name.partition("/")[2] != "manifest":
+    within = name.partition("/")[2]
+    if within.startswith("reported/"):
+        return from_arrays(document)
+    if within != "manifest":
         return document
+    # Format 1 knew only each partition's latest time, and not which keys had reached it.
     manifest = orjson.loads(document)
     manifest["watermark"], manifest["cursors"] = manifest.pop("clock"), manifest.pop("feeds")
     for cursor in manifest["cursors"].values():

@@ -64,6 +64,7 @@ class MinerConfig(_Stated):
     )
 
     _settings: Settings = PrivateAttr()
+    _paths: dict[str, Path] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _make_settings(self, info: ValidationInfo) -> Self:
@@ -71,12 +72,18 @@ class MinerConfig(_Stated):
         folder = (info.context or {}).get("folder", Path())
         for name, read in (("prices", read_prices), ("catalogue", read_catalogue)):
             if isinstance(stated[name], str):
-                stated[name] = read(folder / Path(stated[name]).expanduser())
+                self._paths[name] = (folder / Path(stated[name]).expanduser()).absolute()
+                stated[name] = read(self._paths[name])
         self._settings = Settings.of(**stated)
         if stated["window_batches"] is None and self._settings.decay == 1:
             raise ValueError(
                 "state window_batches, or a decay below 1, so that the window does not grow without bound. "
                 "window_batches = 0 keeps everything"
+            )
+        recent, span = self._settings.query.recent_batches, self._settings.span
+        if recent and span and recent >= span:
+            raise ValueError(
+                f"recent_batches must be below the window's {span} batches, to leave a side to compare with"
             )
         if self.future_seconds is not None and self._settings.batch_seconds is None:
             raise ValueError(
@@ -87,6 +94,10 @@ class MinerConfig(_Stated):
     @property
     def settings(self) -> Settings:
         return self._settings
+
+    @property
+    def catalogue_path(self) -> Path | None:
+        return self._paths.get("catalogue")
 
     @property
     def future_margin(self) -> float:

@@ -5,12 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from tidemine.constraints.constraint import column_of
+from tidemine.errors import SettingError
 from tidemine.events import EventMapping
 from tidemine_service.config.gather import GatherConfig
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.config.miner import MinerConfig, Number, Table, Whole
 
-_LONGEST_TOPIC = 249
+LONGEST_TOPIC = 249
 
 
 def _topic_part(name: str) -> str:
@@ -71,14 +73,26 @@ class Config(Table):
             raise ValueError(f"input cannot be {taken[0]}, which is one of the service's own topics")
         if len(set(read)) < len(read):
             raise ValueError("a topic is named twice, in input or catalogue_topic")
-        if len(longest := max(*own, *read, key=len)) > _LONGEST_TOPIC:
-            raise ValueError(f"the topic {longest} is longer than Kafka's {_LONGEST_TOPIC} characters")
+        if len(longest := max(*own, *read, key=len)) > LONGEST_TOPIC:
+            raise ValueError(f"the topic {longest} is longer than Kafka's {LONGEST_TOPIC} characters")
         return self
 
     @model_validator(mode="after")
     def _check_gathering(self) -> Self:
         if self.gather is not None:
             _ = self.gather.shape(self.events).message  # Refuses two fields with one name.
+        return self
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        """Rows from a topic can bring any column later."""
+        for name, miner in self.miners.items() if self.catalogue_topic is None else ():
+            for setting in ("level", "across"):
+                if (column := getattr(miner, setting)) is not None:
+                    try:
+                        column_of(miner.settings.catalogue, setting, column)
+                    except SettingError as error:
+                        raise ValueError(f"miner {name}: {error}") from None
         return self
 
     @property

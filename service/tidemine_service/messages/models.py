@@ -21,6 +21,18 @@ class Pattern(_Model):
     """How many of the window's transactions hold it."""
     quantities: list[tuple[int, int]] = []
     """For `ihuqi`, the lowest and highest quantity of each item."""
+    affinity: float | None = None
+    """With `min_affinity`, the least affinity among its pairs."""
+    shares: list[float] = []
+    """With `distinct`, each item's share of the utility."""
+    before_value: float | None = None
+    """In a comparison, its value on the other side."""
+    before_count: int | None = None
+    """Its count there."""
+    change: float | None = None
+    """Its value, less what the other side's would be at this side's total."""
+    significant: bool | None = None
+    """Whether the change in its count is beyond chance."""
 
 
 class Rule(_Model):
@@ -36,11 +48,18 @@ class Rule(_Model):
     """The confidence, over the consequent's share of the window."""
 
 
-class ResultMessage(_Model):
-    """A result, or one part of it."""
+class Side(_Model):
+    transactions: int
+    total: float
+    first_batch: int | None
+    last_batch: int | None
+    start_time: datetime | None
+    end_time: datetime | None
 
+
+class _Answer(_Model):
     id: str
-    """The result's own; all its parts share it."""
+    """Its own; all the parts of a result share it."""
     miner: str
     """The miner's name."""
     trigger: Literal["timer", "batch", "request"]
@@ -53,6 +72,15 @@ class ResultMessage(_Model):
     """Whose window it is, for a miner with `per_key`."""
     transactions: int
     """How many the window holds."""
+    missed_events: int
+    """Events that expired from the input topic unread, and that no earlier result has reported."""
+    labels: dict[str, str] = {}
+    """The catalogue's labels of the items named here, where there are any."""
+
+
+class ResultMessage(_Answer):
+    """A result, or one part of it."""
+
     total: float
     """What `min_ratio` is a share of."""
     threshold: float | None
@@ -69,8 +97,10 @@ class ResultMessage(_Model):
     """The earliest time of a transaction in the window."""
     end_time: datetime | None
     """The latest."""
-    missed_events: int
-    """Events that expired from the input topic unread, and that no earlier result has reported."""
+    before: Side | None = None
+    """In a comparison, the other side's `transactions`, `total`, batches and times."""
+    remark: str | None = None
+    """Why there are no rules, if that is because the patterns were cut."""
     part: int
     """Which part this is, from 1."""
     parts: int
@@ -83,6 +113,34 @@ class ResultMessage(_Model):
     """The patterns that the last timer or batch result did not have. Answers to requests leave it out."""
     left: list[Pattern] = []
     """The patterns that only that result had, with their values then."""
+
+
+class Suggestion(_Model):
+    item: str
+    """What to offer."""
+    chance: float
+    """That such a basket holds it."""
+    usual_chance: float
+    """That any basket of that size does."""
+    gain: float
+    """The extra chance, times what the item is worth in a transaction that holds it."""
+    because: list[str]
+    """The basket's items that point to it."""
+
+
+class SuggestionsMessage(_Answer):
+    """What to offer with a basket."""
+
+    level: str | None
+    """The catalogue's column, if groups took the place of items."""
+    by: Literal["gain", "chance"]
+    """What the rows are ranked by."""
+    basket: list[str]
+    """The request's items that the window holds."""
+    unknown: list[str]
+    """The others, which were passed over."""
+    suggestions: list[Suggestion]
+    """Best first."""
 
 
 class ErrorMessage(_Model):

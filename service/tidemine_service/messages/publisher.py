@@ -1,21 +1,20 @@
 """Results, errors and dead letters as Kafka messages, none larger than the limit."""
 
 import uuid
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import orjson
 
-from tidemine.output.json import header_fields, json_lists
-from tidemine.result import Result
-from tidemine_service.messages.changes import Changes
+from tidemine.suggestions import Suggestions
+from tidemine_service.messages.rendering import Changes, Rendered, label_lines
 
-RESULT_TYPE, ERROR_TYPE = "tidemine.result", "tidemine.error"
+RESULT_TYPE, SUGGESTIONS_TYPE, ERROR_TYPE = "tidemine.result", "tidemine.suggestions", "tidemine.error"
 _HEADER_BYTES = 2048
 """Room for the CloudEvents headers other than the subject, the lists' names and the part numbers."""
 _LONGEST_TEXT = 1000
-_EMPTY = b"[]"
+_KEY_BYTES = 256
+"""In the topic of latest results, a key also holds the name of the miner."""
 
 
 class Message(NamedTuple):
@@ -38,32 +37,49 @@ class Publisher:
     def result(
         self,
         miner: str,
-        result: Result,
+        result: Rendered,
         trigger: str,
         request_id: str | None = None,
         changes: Changes | None = None,
         missed_events: int = 0,
     ) -> list[Message]:
-        """A result's parts. Each repeats the fields and holds a stretch of every list."""
-        result_id = str(uuid.uuid4())
-        fields: dict[str, Any] = {
-            "id": result_id,
-            "miner": miner,
-            "trigger": trigger,
-            "request_id": request_id,
+        """A result's parts. Each repeats the fields and holds the next stretch of every list."""
+        fields: dict[str, Any] = (
+            _first_fields(miner, trigger, request_id) | result.fields | {"missed_events": missed_events}
+        )
+        lists = {
+            "patterns": result.patterns.lines,
+            "rules": result.rules,
+            **(changes._asdict() if changes else {}),
         }
-        fields |= header_fields(result) | {"missed_events": missed_events}
+        if result.labels:
+            lists["labels"] = label_lines(result, changes.left if changes else b"") or None
         room = self._most - _HEADER_BYTES - 3 * len(orjson.dumps(fields))  # The key is there three times.
-        parts = _packed(_stretches(result, changes, room), room)
+        parts = _parts({name: lines for name, lines in lists.items() if lines is not None}, room)
         messages = []
-        for number, lists in enumerate(parts, 1):
+        for number, part in enumerate(parts, 1):
             body = fields | {"part": number, "parts": len(parts)}
-            body |= {name: orjson.Fragment(text) for name, text in lists.items()}
-            messages.append(self._cloud_event(RESULT_TYPE, f"{result_id}/{number}", body))
-        if any(message.nbytes > self._most for message in messages):
+            body |= {name: _fragment(name, lines) for name, lines in part.items()}
+            messages.append(self._cloud_event(RESULT_TYPE, f"{fields['id']}/{number}", body))
+        if any(
+            len(message.value or b"") > room and message.nbytes > self._most - _KEY_BYTES
+            for message in messages
+        ):
             text = "a single pattern is larger than kafka.max_message_bytes: raise that, or set max_length"
-            return [self.error(miner, request_id, result.key, text)]
+            return [self.error(miner, request_id, fields["key"], text)]
         return messages
+
+    def suggestions(
+        self, miner: str, answer: Suggestions, request_id: str | None, missed_events: int
+    ) -> Message:
+        body: dict[str, Any] = (
+            _first_fields(miner, "request", request_id) | answer.to_dict() | {"missed_events": missed_events}
+        )
+        message = self._cloud_event(SUGGESTIONS_TYPE, body["id"], body)
+        if message.nbytes <= self._most:
+            return message
+        text = "the suggestions are larger than kafka.max_message_bytes: lower top_k"
+        return self.error(miner, request_id, answer.key, text)
 
     def error(self, miner: str, request_id: str | None, key: str | None, text: str) -> Message:
         error_id = str(uuid.uuid4())
@@ -111,22 +127,26 @@ def _headers(facts: dict[str, Any]) -> list[tuple[str, bytes]]:
     return [(name, str(fact).encode(errors="replace")) for name, fact in facts.items() if fact is not None]
 
 
-def _stretches(result: Result, changes: Changes | None, room: int) -> list[tuple[str, bytes]]:
-    """Each list's name and JSON, in stretches that fit a message."""
-    stretches = [stretch for part in json_lists(result, room) for stretch in part.items()]
-    for name, changed in changes._asdict().items() if changes else ():
-        parts = json_lists(replace(changed, rules=None), room) if len(changed) else [{"patterns": _EMPTY}]
-        stretches += [(name, part["patterns"]) for part in parts]
-    return stretches
+def _first_fields(miner: str, trigger: str, request_id: str | None) -> dict[str, Any]:
+    return {"id": str(uuid.uuid4()), "miner": miner, "trigger": trigger, "request_id": request_id}
 
 
-def _packed(stretches: list[tuple[str, bytes]], room: int) -> list[dict[str, bytes]]:
-    parts: list[dict[str, bytes]] = [{}]
-    for name, text in stretches:
-        if text == _EMPTY:
-            continue
-        if name in parts[-1] or (parts[-1] and sum(map(len, parts[-1].values())) + len(text) > room):
-            parts.append({})
-        parts[-1][name] = text
-    empty = {name: _EMPTY for name, _ in stretches}
-    return [empty | part for part in parts]
+def _fragment(name: str, lines: bytes) -> orjson.Fragment:
+    form = b"{%b}" if name == "labels" else b"[%b]"
+    return orjson.Fragment(form % lines[:-1].replace(b"\n", b","))
+
+
+def _parts(lists: dict[str, bytes], room: int) -> list[dict[str, bytes]]:
+    """Deals lines into parts of at most `room` bytes. A longer line has a part to itself."""
+    parts, free = [dict.fromkeys(lists, b"")], room
+    for name, lines in lists.items():
+        start = 0
+        while start < len(lines):
+            stop = lines.rfind(b"\n", start, start + max(free, 0)) + 1
+            if not stop and free < room:
+                parts.append(dict.fromkeys(lists, b""))
+                free = room
+                continue
+            stop = stop or lines.index(b"\n", start) + 1
+            parts[-1][name], free, start = lines[start:stop], free - (stop - start), stop
+    return parts

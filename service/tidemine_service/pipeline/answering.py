@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tidemine_service.checkpoint.output import GLOBAL
+from tidemine_service.messages.tasks import Comparing
 from tidemine_service.pipeline.miner_group import MinerGroup, split_key
 from tidemine_service.pipeline.shard import Shard
 from tidemine_service.queries.request_queue import Waiting
@@ -13,6 +14,7 @@ _FULL = (
     "the service has stopped consuming at its memory limit (limits.window_megabytes), "
     "so an answer would leave events out"
 )
+_SPREAD = "a key can be compared with the others only where one instance holds all of them"
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class Answering:
     def _is_covered(self, group: MinerGroup, waiting: Waiting) -> bool:
         """Whether the window shows every event that was in the input when the request came."""
         # By time, any partition's backlog holds the watermark back, and the key's events with it.
-        holders = [] if group.batch_seconds else group.holders(waiting.request.key)
+        holders = (
+            [] if group.batch_seconds or _needs_other_keys(waiting) else group.holders(waiting.request.key)
+        )
         cursors = [cursor for member in holders or group.members for cursor in member.cursors.values()]
         if (ends := waiting.ends) is None or any(c.position < ends.get(c.partition, 0) for c in cursors):
             return False
@@ -65,5 +69,14 @@ class Answering:
                 return requests.pass_on(waiting, elsewhere)
         if len(holders) > 1:
             return requests.refuse(waiting, split_key(holders))
+        others = []
+        if _needs_other_keys(waiting):
+            if not group.holds_all:
+                return requests.refuse(waiting, _SPREAD)
+            others = [snapshot for snapshot in group.snapshots() if snapshot.key != key]
         member = holders[0] if holders else shard.miners[group.name]
-        return requests.answer(waiting, member.stream.snapshot(key), member.missed)
+        return requests.answer(waiting, member.stream.snapshot(key), others, member.missed)
+
+
+def _needs_other_keys(waiting: Waiting) -> bool:
+    return isinstance(task := waiting.request.task, Comparing) and task.needs_other_keys

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from tidemine_service.clock import Clock
 from tidemine_service.config import Config
+from tidemine_service.ingest.catalogues import Catalogues
 from tidemine_service.ingest.dead_letters import DeadLetters
 from tidemine_service.ingest.decoding import Decoder
 from tidemine_service.messages import Publisher
@@ -24,15 +25,15 @@ class Context:
         reply_problem: Callable[[str], str | None] = lambda _: None,
     ) -> None:
         """`reply_problem` says why a topic cannot take answers, or else None."""
-        self.reply_problem = reply_problem
         self.config, self.monitor, self.clock = config, monitor, clock or Clock()
         self.input_partitions, self.key_hash = input_partitions, key_hash
         self.settings = {name: miner.settings for name, miner in config.miners.items()}
         publisher = Publisher(config.name, config.kafka.max_message_bytes)
         self.decoder = Decoder(config)
+        self.catalogues = Catalogues(config, self.clock)
         self.dead_letters = DeadLetters(config, monitor, publisher)
         self.runner = QueryRunner(config.miners, monitor, config.search_threads, config.dask_scheduler)
-        self.responder = Responder(config, publisher, self.runner)
+        self.responder = Responder(config, publisher, self.runner, reply_problem)
 
     def grow_input(self, partitions: int) -> None:
         self.input_partitions = partitions

@@ -4,6 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+import numpy as np
+
+from tidemine.snapshot import Snapshot
+from tidemine.windows.numbering import batch_numbers
 from tidemine_service.ingest.cursor import Cursor
 from tidemine_service.ingest.watermark import Watermark
 from tidemine_service.pipeline.context import Context
@@ -17,7 +21,7 @@ _LOOKAHEAD_SECONDS = 3.0
 
 class MinerGroup:
     def __init__(self, name: str, context: Context) -> None:
-        self.name, self._clock = name, context.clock
+        self.name, self._context, self._clock = name, context, context.clock
         self.batch_seconds = context.settings[name].batch_seconds
         self.members: list[ShardMiner] = []
         self.cursors: list[Cursor] = []
@@ -33,6 +37,14 @@ class MinerGroup:
         """Those that have a window for the key: more than one only if producers have split it."""
         return [member for member in self.members if key in member.stream.windows]
 
+    def snapshots(self) -> list[Snapshot]:
+        return [member.stream.snapshot(key) for member in self.members for key in member.stream.windows]
+
+    @property
+    def holds_all(self) -> bool:
+        """Whether no other instance can have a window of the miner."""
+        return len(self.cursors) == self._context.input_partitions
+
     @property
     def watermark(self) -> float:
         return max((member.watermark for member in self.members), default=-math.inf)
@@ -42,13 +54,13 @@ class MinerGroup:
 
     def has_reached(self, watermark: float, ends: Mapping[int, int]) -> bool:
         """Whether no backlog keeps events up to this time waiting."""
-        assert self.batch_seconds is not None
         if not any(cursor.has_backlog(ends) for cursor in self.cursors):
             return True
         if any(cursor.is_holding and not cursor.has_backlog(ends) for cursor in self.cursors):
             return False
         slowest = min(member.watermark for member in self.members)
-        return slowest >= watermark or slowest // self.batch_seconds == watermark // self.batch_seconds
+        reached, needed = batch_numbers(self._context.settings[self.name], np.array([slowest, watermark]))
+        return bool(reached >= needed)
 
     def slowest(self, ends: Mapping[int, int]) -> list[int]:
         """The partition whose backlog holds the watermark back, if there is one."""

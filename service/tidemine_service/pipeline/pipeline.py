@@ -46,6 +46,7 @@ class Pipeline:
     def add(self, shard: Shard) -> None:
         self.shards[shard.number] = shard
         self.follow_input(self.context.input_partitions)
+        self._reject_catalogue_rows()
 
     def drop(self, number: int) -> None:
         self.shards.pop(number).close()
@@ -99,6 +100,20 @@ class Pipeline:
     def read_requests(self, partition: int, records: Sequence[Record], position: int) -> None:
         for shard in self.shards.values():
             shard.requests.read(partition, records, position)
+
+    def read_catalogue(self, partition: int, records: Records) -> None:
+        """Take the next records of `catalogue_topic`, which is read from its start, before the input."""
+        with self._lock:
+            self.context.catalogues.read(partition, records)
+        self._reject_catalogue_rows()
+
+    def reload_catalogues(self) -> None:
+        with self._lock:
+            self.context.catalogues.reload_files()
+
+    def _reject_catalogue_rows(self) -> None:
+        if GLOBAL in self.shards:
+            self.shards[GLOBAL].reject_catalogue_rows(self.context.catalogues.rejected)
 
     def move_requests(self, partition: int, earliest: int, end: int) -> None:
         for shard in self.shards.values():

@@ -5,7 +5,7 @@ shard of its own for the per-key miners.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tidemine_service.checkpoint.commit import Committer
@@ -20,6 +20,7 @@ from tidemine_service.checkpoint.documents import (
 )
 from tidemine_service.checkpoint.meaning import changed_meaning, check_meaning, meaning_of
 from tidemine_service.checkpoint.output import GLOBAL, Output, Positions, Sink
+from tidemine_service.ingest.events import Rejection
 from tidemine_service.ingest.poll import Poll
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.shard_miner import ShardMiner
@@ -101,6 +102,14 @@ class Shard:
                         context.dead_letters.letter(rejection, context.config.input, partition)
                     )
             read_up_to[partition] = max(read_up_to.get(partition, 0), position)
+
+    def reject_catalogue_rows(self, rejected: Iterable[tuple[int, Rejection]]) -> None:
+        """Every start reads the catalogue's topic anew, so the state says which rows had letters."""
+        topic, up_to = self._context.config.catalogue_topic, self._state.catalogue_rejected_up_to
+        for partition, rejection in rejected:
+            if topic and rejection.record.offset >= up_to.get(place := f"{topic}/{partition}", 0):
+                self._letters.messages.append(self._context.dead_letters.letter(rejection, topic, partition))
+                up_to[place] = rejection.record.offset + 1
 
     @property
     def is_congested(self) -> bool:

@@ -11,6 +11,7 @@ from tidemine.errors import Refusal
 from tidemine.events import MAX_TEXT
 from tidemine.model.transactions import Transactions
 from tidemine.stream import Stream
+from tidemine.windows.numbering import batch_numbers
 from tidemine_service.checkpoint.documents import CursorState, Manifest, manifest_name
 from tidemine_service.checkpoint.output import Output
 from tidemine_service.checkpoint.window_log import WindowLog
@@ -38,7 +39,7 @@ class ShardMiner:
     ) -> None:
         config, clock = context.config.miners[name], context.clock
         self.name, self._settings, self._context = name, config.settings, context
-        self.stream = Stream(config.settings)
+        self.stream = Stream(config.settings, context.catalogues.live[name])
         self.missed, self._stored_missed = Missed(manifest.missed), manifest.missed
         self.schedule = Schedule(name, context.responder, clock, stop, self.missed)
         self.quiet = manifest.quiet and Quiet.restored(manifest.quiet, clock)
@@ -134,7 +135,7 @@ class ShardMiner:
             return self._offer(transactions)
         # Whether an event is late must not depend on where a poll ended, so the watermark moves before it.
         behind = np.flatnonzero(times < agreed)
-        batches = agreed[behind] // (self._settings.batch_seconds or 1)
+        batches = batch_numbers(self._settings, agreed[behind])
         starts = behind[np.unique(batches, return_index=True)[1]]
         refusals: list[Refusal] = []
         for start, stop in pairwise([0, *starts.tolist(), len(times)]):

@@ -12,9 +12,9 @@ from tidemine_service.checkpoint.output import GLOBAL, Output
 from tidemine_service.ingest.dead_letters import DeadLetters
 from tidemine_service.ingest.events import Rejection
 from tidemine_service.ingest.records import Record
-from tidemine_service.messages import BadRequest, Message, Request, decode_request
+from tidemine_service.messages import BadRequest, Request, decode_request
 from tidemine_service.queries.missed import Missed
-from tidemine_service.queries.responder import Responder
+from tidemine_service.queries.responder import Addressed, Responder
 from tidemine_service.queries.routing import Router, passed_on, unsearched
 from tidemine_service.queries.runner import SearchError
 
@@ -25,7 +25,7 @@ class Waiting:
     stored: WaitingRequest
     ends: Mapping[int, int] | None = None
     """The input's end offsets, looked up after the request was read. Its answer waits for them."""
-    answer: Future[list[tuple[str, Message]]] | None = None
+    answer: Future[list[Addressed]] | None = None
     on_answer: Callable[[], None] = lambda: None
     _watermark: float | None = None
 
@@ -117,30 +117,40 @@ class RequestQueue:
             rejection = Rejection(record, error.reason, str(error))
             message = self._dead_letters.letter(rejection, self._config.requests_topic, partition)
         else:
-            message = self._responder.error(error.miner, error.request_id, error.key, str(error))
+            message = self._responder.error(
+                error.miner, error.request_id, error.key, str(error), error.reply_to
+            )
         self._close(None, [message], "bad")
 
-    def refuse(self, waiting: Waiting, reason: str) -> None:
+    def refuse(self, waiting: Waiting, reason: str, outcome: str = "refused") -> None:
         request = waiting.request
-        self._close(
-            waiting, [self._responder.error(request.miner, request.id, request.key, reason)], "refused"
-        )
+        error = self._responder.error(request.miner, request.id, request.key, reason, request.reply_to)
+        self._close(waiting, [error], outcome)
 
     def pass_on(self, waiting: Waiting, partitions: list[int]) -> None:
         message = passed_on(waiting.stored.value, partitions)
         self._close(waiting, [(self._config.requests_topic, message)], "passed_on")
 
-    def answer(self, waiting: Waiting, snapshot: Snapshot, missed: Missed) -> None:
+    def answer(
+        self, waiting: Waiting, snapshot: Snapshot, others: Sequence[Snapshot], missed: Missed
+    ) -> None:
+        if problem := self._responder.reply_problem(waiting.request.reply_to):
+            return self.refuse(waiting, problem, "bad")
         waiting.on_answer = partial(missed.tell, missed.total)
         waiting.answer = self._responder.runner.requested.submit(
-            self._mine, waiting.request, snapshot, missed.untold
+            self._run, waiting.request, snapshot, others, missed.untold
         )
+        return None
 
-    def _mine(self, request: Request, snapshot: Snapshot, missed: int) -> list[tuple[str, Message]]:
-        result = self._responder.runner.run(request.miner, "request", snapshot, request.query, self._stop)
-        return self._responder.result(request.miner, result, "request", missed, request.id)
+    def _run(
+        self, request: Request, snapshot: Snapshot, others: Sequence[Snapshot], missed: int
+    ) -> list[Addressed]:
+        answer = self._responder.runner.run(
+            request.miner, "request", snapshot, request.task, self._stop, others
+        )
+        return self._responder.answer(request, answer, missed)
 
-    def _close(self, waiting: Waiting | None, messages: list[tuple[str, Message]], outcome: str) -> None:
+    def _close(self, waiting: Waiting | None, messages: list[Addressed], outcome: str) -> None:
         if waiting is not None:
             self.waiting.remove(waiting)
         self._output.messages += messages
@@ -158,7 +168,7 @@ class RequestQueue:
                     self._close(waiting, waiting.answer.result(), "answered")
                     waiting.on_answer()
                 except SearchError as error:
-                    self.refuse(waiting, str(error))
+                    self.refuse(waiting, str(error), "bad" if error.is_bad_question else "refused")
         output, self._output = self._output, Output()
         return output
 

@@ -2,25 +2,40 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
-from tidemine.errors import TidemineError
+from tidemine.errors import SettingError, TidemineError
+from tidemine.queries.results import empty_result
+from tidemine.queries.sides import EmptySide
 from tidemine.result import Result
 from tidemine.settings import Query
 from tidemine.snapshot import Snapshot
+from tidemine.suggestions import Suggestions
+from tidemine_service.messages.tasks import Comparing, Suggesting, Task
 from tidemine_service.telemetry.logs import log
 from tidemine_service.telemetry.monitor import Monitor
 
 REQUESTS_AT_ONCE = 4
+Answer = Result | Suggestions
 
 
 class SearchError(Exception):
     """A search that gave no result. Its message is published in the result's place."""
 
+    def __init__(self, message: str, is_bad_question: bool = False) -> None:
+        super().__init__(message)
+        self.is_bad_question = is_bad_question
+        """The request asked for what the window cannot give, and nothing is wrong with the service."""
+
 
 class BusyError(Exception):
     """As many searches as may run at once are running."""
+
+
+def lacks_a_side(result: Result, query: Query) -> bool:
+    """Whether a timer's or batch's comparison is empty because there was nothing to compare."""
+    return bool(query.recent_batches) and result.before is None
 
 
 class QueryRunner:
@@ -47,38 +62,87 @@ class QueryRunner:
 
             self._remote = RemoteSearch(dask_scheduler)
 
-    def ask(self, miner: str, snapshot: Snapshot, query: Query) -> Future[Result]:
-        """Start a query for a caller that waits for it. Raises `BusyError` rather than queue it."""
+    def ask(
+        self, miner: str, snapshot: Snapshot, task: Task, others: Sequence[Snapshot] = ()
+    ) -> Future[Answer]:
+        """Start a task for a caller that waits for it. Raises `BusyError` rather than queue it."""
         if not self._free.acquire(blocking=False):
             raise BusyError(f"{REQUESTS_AT_ONCE} searches are already running")
 
-        def run() -> Result:
+        def run() -> Answer:
             try:
-                return self.run(miner, "request", snapshot, query, self._closed)
+                return self.run(miner, "request", snapshot, task, self._closed, others)
             finally:
                 self._free.release()
 
         return self._asked.submit(run)
 
     def run(
-        self, miner: str, trigger: str, snapshot: Snapshot, query: Query, stop: threading.Event
-    ) -> Result:
-        """Run a query on this thread. Raises `SearchError`, or `CancelledError` once `stop` is set."""
+        self,
+        miner: str,
+        trigger: str,
+        snapshot: Snapshot,
+        task: Task,
+        stop: threading.Event,
+        others: Sequence[Snapshot] = (),
+    ) -> Answer:
+        """Run a task on this thread. Raises `SearchError`, or `CancelledError` once `stop` is set.
+
+        `others` are the windows of the other keys, for a comparison that needs them.
+        """
         started = time.monotonic()
         try:
-            result = self._on_cluster(snapshot, query, stop)
-            if result is None:
-                result = snapshot.mine(query, threads=self._threads, stop=stop)
+            answer = self._answer(trigger, snapshot, task, stop, others)
         except Exception as error:
             # A search that is due would come back at every restart, so it must not stop the service.
-            self.monitor.metrics.search_failures.labels(miner).inc()
-            expected = isinstance(error, TidemineError)
-            log.error("search_failed", miner=miner, key=snapshot.key, error=str(error), exc_info=not expected)
-            raise SearchError(str(error) if expected else f"the search failed with {error!r}") from error
+            raise self._failure(miner, trigger, snapshot, error) from error
         if stop.is_set():
             raise CancelledError
-        self.monitor.published(miner, trigger, result, time.monotonic() - started)
-        return result
+        if isinstance(answer, Result) and not (isinstance(task, Query) and lacks_a_side(answer, task)):
+            self.monitor.published(miner, trigger, answer, time.monotonic() - started)
+        return answer
+
+    def run_all(
+        self, miner: str, trigger: str, snapshots: Sequence[Snapshot], query: Query, stop: threading.Event
+    ) -> list[Answer | SearchError]:
+        """One query on many windows. Where it fails for one, the error takes that result's place."""
+        outcomes: list[Answer | SearchError] = []
+        for snapshot in snapshots:
+            try:
+                outcomes.append(self.run(miner, trigger, snapshot, query, stop))
+            except SearchError as error:
+                outcomes.append(error)
+        return outcomes
+
+    def _answer(
+        self, trigger: str, snapshot: Snapshot, task: Task, stop: threading.Event, others: Sequence[Snapshot]
+    ) -> Answer:
+        if isinstance(task, Suggesting):
+            return snapshot.suggest(task.items, **task.options)
+        if isinstance(task, Comparing):
+            return snapshot.compare(
+                task.query,
+                others=others if task.needs_other_keys else None,
+                since=task.since,
+                until=task.until,
+                threads=self._threads,
+                stop=stop,
+            )
+        try:
+            result = self._on_cluster(snapshot, task, stop)
+            return snapshot.mine(task, threads=self._threads, stop=stop) if result is None else result
+        except EmptySide:
+            if trigger == "request":
+                raise
+            return empty_result(snapshot, task)  # A young or quiet window is no fault.
+
+    def _failure(self, miner: str, trigger: str, snapshot: Snapshot, error: Exception) -> SearchError:
+        if trigger == "request" and isinstance(error, SettingError | EmptySide):
+            return SearchError(str(error), is_bad_question=True)
+        self.monitor.metrics.search_failures.labels(miner).inc()
+        expected = isinstance(error, TidemineError)
+        log.error("search_failed", miner=miner, key=snapshot.key, error=str(error), exc_info=not expected)
+        return SearchError(str(error) if expected else f"the search failed with {error!r}")
 
     def _on_cluster(self, snapshot: Snapshot, query: Query, stop: threading.Event) -> Result | None:
         if self._remote is None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.algorithms.files.plain import examples
 from tidemine import Result, SettingError
-from tidemine.output.json import json_chunks, json_lists, json_patterns
+from tidemine.output.json import json_chunks, json_lines, json_patterns
 from tidemine.output.writers import ResultWriter, write
 from tidemine.result import from_json
 
@@ -46,18 +46,13 @@ _rules = st.lists(
 
 
 @examples
-@given(_patterns, _rules, st.integers(50, 2000))
-def test_json_holds_the_result_whole_and_in_parts(patterns, rules, size):
+@given(_patterns, _rules)
+def test_json_holds_the_result_whole_and_in_lines(patterns, rules):
     result = result_of(patterns, rules=rules, key='"k"', start_time="2010-12-01T08:26:00.250000Z")
     whole = json.loads(b"".join(json_chunks(result)))
     assert (whole["patterns"], whole["rules"], whole["key"]) == (patterns, rules, '"k"')
     assert whole["start_time"] == "2010-12-01T08:26:00.250000Z"
-    parts = json_lists(result, size)
-    lists = [{name: json.loads(text) for name, text in part.items()} for part in parts]
-    assert [pattern for part in lists for pattern in part["patterns"]] == patterns
-    assert [rule for part in lists for rule in part["rules"]] == rules
-    for part, decoded in zip(parts, lists, strict=True):
-        assert sum(map(len, part.values())) <= size or sum(map(len, decoded.values())) == 1
+    assert list(map(json.loads, json_lines(result.columns()).split(b"\n")[:-1])) == patterns
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -69,9 +64,7 @@ def test_a_result_of_many_chunks_keeps_its_order(tmp_path, threads):
     write(result, tmp_path / "out.txt", threads=threads)
     expected = [f"{' '.join(pattern.items)} #AUTIL: {pattern.value}" for pattern in result]
     assert (tmp_path / "out.txt").read_text().splitlines() == expected
-    parts = [part["patterns"] for part in json_lists(result, 900_000)]
-    assert max(map(len, parts)) <= 900_000
-    assert b",".join(part[1:-1] for part in parts) == json_patterns(result)[1:-1]
+    assert json_lines(result.columns())[:-1].replace(b"\n", b",") == json_patterns(result)[1:-1]
 
 
 def test_spmf_text(tmp_path):
