@@ -17,6 +17,9 @@ from tidemine_service.cli.terminal import BAD_INPUT, FAILED, INTERRUPTED, say
 
 COMMANDS = {
     "demo": "Watch patterns drift in a generated store, with no broker.",
+    "bundles": "Find what sells together in a file, and earns most.",
+    "suggest": "Say what to offer with a basket.",
+    "compare": "Show what rose and what fell.",
     "mine": "Mine a file.",
     "init": "Write a commented configuration.",
     "check": "Check the configuration, the broker and the topics.",

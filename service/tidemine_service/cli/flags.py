@@ -6,7 +6,7 @@ from dataclasses import Field
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -26,7 +26,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Write the patterns to a .csv, .parquet, .jsonl or .txt (SPMF) file.",
+        help="Write the rows to a .csv, .xlsx, .parquet, .jsonl or .txt (SPMF) file.",
         rich_help_panel="Output",
     ),
 ]
@@ -39,6 +39,22 @@ Plot = Annotated[
 Show = Annotated[
     int, typer.Option(min=0, metavar="N", help="Rows in the table; 0 shows all.", rich_help_panel="Output")
 ]
+Basket = Annotated[
+    list[str] | None, typer.Option("--item", metavar="NAME", help="An item of the basket. Can be repeated.")
+]
+By = Annotated[
+    Literal["gain", "chance"] | None,
+    typer.Option(
+        show_default=False, help="Suggest linked items by what they add (the default), or the likeliest."
+    ),
+]
+
+
+def running(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Running", show_default=False, **more)
+
+
+Threads = Annotated[int | None, running("Threads to use. Default: every core.", min=1, max=1024, metavar="N")]
 
 _TYPES: dict[type, Any] = {tuple: list[str], dict: Path, datetime: str}
 _METAVARS = {int: "N", float: "X", dict: "FILE", str: "NAME", tuple: "NAME", datetime: "TIME"}
@@ -99,3 +115,9 @@ _WINDOW_SETTINGS = {name: setting for name, setting in SETTINGS.items() if name 
 query_flags = _group("query", {"Patterns": QUERY_SETTINGS})
 setting_flags = _group("settings", {"Miner": _WINDOW_SETTINGS, "Patterns": QUERY_SETTINGS})
 file_flags = _group("reading", {"Reading files": READ_OPTIONS})
+
+
+def setting_flags_with(*query_settings: str) -> Callable[[Command], Command]:
+    """As `setting_flags`, for a command to which only these settings of a query apply."""
+    patterns = {name: QUERY_SETTINGS[name] for name in query_settings}
+    return _group("settings", {"Miner": _WINDOW_SETTINGS, "Patterns": patterns})

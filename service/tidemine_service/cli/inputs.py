@@ -1,9 +1,10 @@
 """What the commands that take a file share: reading it with the tables that their settings name."""
 
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tidemine.errors import InputError, Message, option
+from tidemine.errors import InputError, Message, SettingError, option
 from tidemine.files import read, read_catalogue, read_prices
 from tidemine.settings import Settings
 from tidemine_service.cli.flags import spelling_of
@@ -11,6 +12,7 @@ from tidemine_service.cli.progress import progress_bar
 from tidemine_service.cli.terminal import say
 
 if TYPE_CHECKING:
+    from tidemine.miner import Miner
     from tidemine.model.transactions import Transactions
 
 _NAME_ITEMS = ("exclude_items", "containing", "consequent")
@@ -20,9 +22,50 @@ def load(
     file: str, settings: Mapping[str, Any], reading: Mapping[str, Any], threads: int | None = None
 ) -> tuple["Transactions", dict[str, Any]]:
     """The file's transactions, and the settings with their tables read and their item names looked up."""
-    with progress_bar("Reading"):
-        transactions = read(file, report=say, threads=threads, **reading)
+    transactions = read_file(file, reading, threads)
     return transactions, fitted(settings, reading, transactions)
+
+
+def read_file(file: str, reading: Mapping[str, Any], threads: int | None = None) -> "Transactions":
+    with progress_bar("Reading"):
+        return read(file, report=say, threads=threads, **reading)
+
+
+def miners_of(
+    files: list["Transactions"], settings: Mapping[str, Any], reading: Mapping[str, Any]
+) -> list["Miner"]:
+    """A miner that holds each file, all with the same settings."""
+    from tidemine.miner import Miner
+
+    stated = fitted(settings, reading, *files)
+    checked = Settings.of(**stated | {"algorithm": algorithm_for(stated, *files)})
+    miners = [Miner(checked) for _ in files]
+    for miner, transactions in zip(miners, files, strict=True):
+        check_prices(transactions, stated, checked)
+        check_keys(transactions, checked)
+        miner.extend(transactions)
+        for remark in miner.remarks:
+            say(remark)
+    return miners
+
+
+def algorithm_for(settings: Mapping[str, Any], *files: "Transactions") -> str:
+    """The one stated; or else money, if anything gives prices or asks for them; or else counts."""
+    is_priced = "utility" in settings or all(has_prices(file, settings) for file in files)
+    return str(settings.get("algorithm", "hui" if is_priced else "uds-fim"))
+
+
+def check_keys(transactions: "Transactions", settings: Settings) -> None:
+    if settings.per_key and transactions.keys is None and len(transactions):
+        raise SettingError(
+            f"--per-key needs keys, but {transactions.source} has none: name a table's with --key-column"
+        )
+
+
+def check_output(output: Path | None, files: list[str], settings: Mapping[str, Any]) -> None:
+    inputs = [*files, settings.get("prices"), settings.get("catalogue")]
+    if output is not None and output.resolve() in [Path(path).resolve() for path in inputs if path]:
+        raise SettingError(f"--output would overwrite the input {output}: choose another name")
 
 
 def fitted(settings: Mapping[str, Any], reading: Mapping[str, Any], *files: "Transactions") -> dict[str, Any]:

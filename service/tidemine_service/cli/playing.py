@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 
-from tidemine.errors import SettingError
 from tidemine.miner import Miner
 from tidemine.model.transactions import Transactions
+from tidemine.queries.sides import EmptySide
 from tidemine.result import Result
 from tidemine.settings import Settings
 from tidemine.snapshot import Snapshot
+from tidemine_service.cli.inputs import check_keys
 from tidemine_service.cli.progress import Advance, progress_bar
 from tidemine_service.cli.results import Results
 from tidemine_service.cli.terminal import say
@@ -28,10 +29,7 @@ def search_by(engine: str, threads: int | None) -> Search:
 def play(
     transactions: Transactions, settings: Settings, search: Search, results: Results, *, every_batch: bool
 ) -> None:
-    if settings.per_key and transactions.keys is None and len(transactions):
-        raise SettingError(
-            f"--per-key needs keys, but {transactions.source} has none: name a table's with --key-column"
-        )
+    check_keys(transactions, settings)
     miner = Miner(settings)
     expected = _expected_results(transactions, settings, every_batch=every_batch)
     # A bar cannot stay up while results print below it; there, each search has its own.
@@ -40,7 +38,12 @@ def play(
             with (
                 nullcontext(_share(overall, done, expected)) if overall else progress_bar("Mining") as advance
             ):
-                result = search(snapshot, advance)
+                try:
+                    result = search(snapshot, advance)
+                except EmptySide:
+                    if every_batch:  # The first batches have nothing to be compared with.
+                        continue
+                    raise
             results.add(result)
     for remark in miner.remarks:
         say(remark)
