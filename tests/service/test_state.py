@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 import pytest
 
-from tests.service.events import at, baskets, essence, examples, library
+from tests.service.events import LAST_YEAR, at, baskets, essence, examples, library
 from tests.service.in_memory import InMemory, ManualClock
 from tidemine_service.checkpoint.errors import StateError
 from tidemine_service.checkpoint.migrations import FORMAT_VERSION
@@ -180,3 +180,18 @@ def test_an_emptied_window_leaves_nothing_stored(service, timer):
     running.send([at(1000) | {"key": "here"}])
     running.wait(2)
     assert not any(b"gone" in key for key in running.stores[0])
+
+
+def test_format_1_goes_on_beside_format_2_and_its_wrong_clock_heals(service):
+    """There one sale from the future had moved the clock 20 minutes ahead of the wall clock."""
+    fixture, stores = load(1, "fast clock")
+    running = service(**fixture["configuration"], stores=stores, clock=ManualClock(fixture["written_at"]))
+    running.send([at(fixture["written_at"] - LAST_YEAR - 20 * 60, "bread")], "right")
+    running.wait(1)
+    [result] = [result for result in running.triggered("timer") if result["key"] == "right"]
+    assert [pattern["items"] for pattern in result["patterns"]] == [["bread"], ["jam"]]
+    assert ([pattern["items"] for pattern in result["entered"]], result["left"]) == ([["bread"]], [])
+    restarted = service(**fixture["configuration"], stores=stores, clock=running.clock)
+    assert [restarted.ask(key=key)["transactions"] for key in ("right", "fast")] == [2, 0]
+    restarted.wait(20 * 60)
+    assert restarted.ask(key="fast")["transactions"] == 1
