@@ -215,9 +215,11 @@ def test_an_absent_broker_is_named(tmp_path, run, monkeypatch, command):
 def test_init_writes_a_valid_configuration_and_replaces_none(tmp_path, run):
     path = tmp_path / "tidemine.toml"
     assert run("init", path)[0] == 0
-    assert list(load_config(path).miners) == ["baskets"]
+    assert list(load_config(path).miners) == ["bundles", "baskets"]
     every_option = re.sub(r"^#(?=\S)", "", path.read_text(), flags=re.MULTILINE)
-    assert Config.model_validate(tomllib.loads(every_option), context={"folder": SALES.parent}).gather
+    (tmp_path / "products.csv").write_text("item,category,price,cost\njam,spreads,4,3\n")
+    (tmp_path / "prices.csv").write_text("item,price\njam,4\n")
+    assert Config.model_validate(tomllib.loads(every_option), context={"folder": tmp_path}).gather
     path.write_text("mine")
     assert (run("init", path)[0], path.read_text()) == (2, "mine")
     assert (run("init", path, "--force")[0], path.read_text()) == (0, run("init", "-")[1])

@@ -9,6 +9,7 @@ from tidemine.output.describe import counted, spell_items
 from tidemine.output.listings import movers
 
 _FEW_TRANSACTIONS = 2000
+_FEW_ORDERS = 10
 _TOP = 20
 _COARSER = Message.of("a {} with a {} such as category", option("catalogue"), option("level"))
 
@@ -29,6 +30,13 @@ def advice(answer: ResultData | SuggestionData) -> list[str]:
             + option("min_count", 5)
             + "."
         )
+    elif "shares" in answer.extra and answer.transactions >= _FEW_TRANSACTIONS:
+        rare = (np.flatnonzero(answer.counts[:_TOP] < _FEW_ORDERS) + 1).tolist()
+        if rare:
+            remarks.append(
+                f"Fewer than {_FEW_ORDERS} transactions are behind row {', '.join(map(str, rare))}. "
+                "For bundles that recur, try " + option("min_count", 2 * _FEW_ORDERS) + "."
+            )
     return remarks
 
 

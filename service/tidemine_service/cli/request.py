@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tidemine.errors import InputError
+from tidemine.errors import InputError, SettingError
 from tidemine_service.cli import flags
 from tidemine_service.cli.terminal import say
 
@@ -21,6 +21,13 @@ def command(
     miner: Annotated[str, typer.Argument(help="The miner to ask.")],
     path: flags.Config,
     key: Annotated[str | None, typer.Option(help="Whose window to mine, for a miner with per_key.")] = None,
+    items: flags.Basket = None,
+    by: flags.By = None,
+    compare: Annotated[bool, typer.Option("--compare", help="Compare --key with the other keys.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Compare the span from then with as long a one before.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Where that span ends.")] = None,
     timeout: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="How long to wait for the answer; 0 is for ever.")
     ] = 120,
@@ -31,17 +38,24 @@ def command(
     *,
     query: dict[str, Any],
 ) -> None:
-    """Ask the running service for patterns, and print the answer.
+    """Ask the running service for patterns, a comparison or suggestions, and print the answer.
 
     It covers every event that is in the input topic now. Settings left out are the miner's own.
     """
+    from tidemine.files.selection import seconds_of
     from tidemine_service.cli.received import add_message
     from tidemine_service.cli.results import Results
     from tidemine_service.config import load_config
 
     config = load_config(path)
+    if miner in config.miners:  # A mistake is told at once, also where no service is running.
+        config.miners[miner].settings.ask(**query)
+    if plot and (items or by):
+        raise SettingError("--plot draws patterns, not suggestions: leave it out")
+    span = {name: seconds_of(name, time) for name, time in {"since": since, "until": until}.items() if time}
+    asked = {"compare": span or compare or None, "suggest": items or ([] if by else None), "by": by}
     with Results(as_json=as_json, output=output, plot=plot, show=show) as results:
-        answer = _ask(config, {"miner": miner, "key": key, **query}, timeout or math.inf)
+        answer = _ask(config, {"miner": miner, "key": key, **asked, **query}, timeout or math.inf)
         if "error" in answer:
             raise InputError(f"the service refused the request: {answer['error']}")
         add_message(results, answer)
@@ -56,9 +70,6 @@ def _ask(config: "Config", request: dict[str, Any], timeout: float) -> dict[str,
     from tidemine_service.kafka.sending import sending
     from tidemine_service.kafka.subscription import subscribe
 
-    if miner := config.miners.get(request["miner"]):
-        # A mistake is told at once, also where no service is running.
-        miner.settings.ask(**{name: value for name, value in request.items() if name not in ("miner", "key")})
     request_id = str(uuid.uuid4())
     try:
         body = orjson.dumps({"id": request_id} | {n: v for n, v in request.items() if v is not None})

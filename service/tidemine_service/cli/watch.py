@@ -44,6 +44,8 @@ def command(
             if "error" in message:
                 say(f"The service published an error: {message['error']}")
                 continue
+            if "suggestions" in message and output:
+                continue  # They are one asker's, and would not fit the columns of the file.
             add_message(results, message)
             shown += 1
             if shown == count:
