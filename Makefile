@@ -24,7 +24,7 @@ test-slow: install .venv/.dev ## Run the slow tests: brokers of their own, and t
 	$(PYTEST) -m slow $(ARGS)
 
 test-checked: .venv/.dev ## Run the search's tests with every memory access checked
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/algorithms/search tests/algorithms/test_conformance.py $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest tests/algorithms/search tests/algorithms/test_bulk.py tests/algorithms/test_conformance.py $(ARGS)
 
 test-lowest: .venv/.dev ## Run quick tests on the lowest versions that pyproject.toml allows
 	$(BIN)/python -m devtools.versions lowest $(ARGS)

@@ -9,6 +9,7 @@ from tidemine.files.warm_up import warm_up_reading
 from tidemine.measures import MEASURES
 from tidemine.miner import Miner
 from tidemine.output.json import json_patterns
+from tidemine.queries.bulk import mine_small_windows
 from tidemine.queries.valuing import value_itemsets
 from tidemine.settings import ALGORITHMS
 
@@ -26,6 +27,7 @@ def warm_up(algorithm: str) -> None:
         result = miner.mine(None, threads=1, **query)
         value_itemsets(miner.snapshot(), result.itemsets)
         json_patterns(result)
+        mine_small_windows([miner.snapshot()], miner.settings.query)
     _warm_up_changes(algorithm)
     _warm_up_answers(algorithm)
 

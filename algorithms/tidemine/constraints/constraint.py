@@ -51,8 +51,8 @@ class Constraint(ABC):
     """Narrows the patterns before `top_k` picks. Its fields are its settings, each with a default."""
 
     is_local: ClassVar[bool] = False
-    """It judges a pattern by its items alone, so it may prune a search of part of the window: one site,
-    or the rows that moved. Any other constraint waits until the pattern is valued over the whole."""
+    """It judges a pattern by its items alone, so it may prune a search of part of the window:
+    the rows that moved. Any other constraint waits until the pattern is valued over the whole."""
     reads_rows: ClassVar[bool] = False
     """`keeps` looks at the window's rows, which the coordinator of several sites does not have."""
     is_incremental: ClassVar[bool] = True

@@ -35,7 +35,7 @@ class MemoryBudget:
         else:
             self._limit = max_megabytes * _MEGABYTE or math.inf
         self._arrays: list[weakref.ref[Array]] = []
-        self._reserved = 0
+        self._reserved = self._ever_counted = 0
         self._lock = threading.Lock()
 
     def buffer_sizes(self, patterns: int, codes: int) -> tuple[int, int]:
@@ -52,6 +52,7 @@ class MemoryBudget:
     def count(self, *arrays: Array) -> None:
         with self._lock:
             self._arrays += map(weakref.ref, arrays)
+            self._ever_counted += sum([array.nbytes for array in arrays])
 
     def reserve(self, size: int, patterns: int) -> None:
         """Set aside `size` bytes for the `patterns` that are held, in place of the last such amount."""
@@ -59,6 +60,8 @@ class MemoryBudget:
         self.check(0)
 
     def check(self, more: int) -> None:
+        if self._ever_counted + self._reserved + more <= self._limit:
+            return
         with self._lock:
             living = [array for reference in self._arrays if (array := reference()) is not None]
             self._arrays = list(map(weakref.ref, living))

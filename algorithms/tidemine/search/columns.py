@@ -31,6 +31,12 @@ def has_room(search: Any, patterns: int, length: int) -> bool:
 
 
 @step
+def should_flush(search: Any) -> bool:
+    """Have enough patterns been found that the border might rise?"""
+    return bool(search.found >= search.quota and search.effort >= search.flush_at)
+
+
+@step
 def report(search: Any, frame: Any, length: int, code: int, total: float, count: int, border: float) -> None:
     """Add the frame's pattern with one more code to the output, if it passes. `length` counts that code."""
     if total < (border * length if search.averages else border) or length < search.min_length:

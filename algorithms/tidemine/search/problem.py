@@ -100,7 +100,7 @@ class Problem:
     @cached_property
     def longest(self) -> int:
         """The most items that a pattern can have."""
-        longest = self.longest_row or int(np.diff(self.offsets).max(initial=1))
+        longest = self.longest_row or int((self.offsets[1:] - self.offsets[:-1]).max(initial=1))
         return max(1, min(longest, self.max_length or longest))
 
     @property

@@ -82,7 +82,7 @@ SEARCH = _record(
         epoch added masked link_mark  linked taken_groups verdicts column_groups group_best open_lines
         closed whole_offsets whole_items  common common_mark item_bits
         guided given target
-        found quota capacity code_capacity  found_sums found_counts found_offsets found_codes
+        found quota flush_at capacity code_capacity  found_sums found_counts found_offsets found_codes
     """,
     reals="floor ceiling",
 )

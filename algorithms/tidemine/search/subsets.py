@@ -9,7 +9,7 @@ patterns come early. A basket of n items thus costs n for each pattern found, wh
 from typing import Any
 
 from tidemine.common.compiled import step
-from tidemine.search.columns import has_room, sort_entries
+from tidemine.search.columns import has_room, should_flush, sort_entries
 from tidemine.search.memory import ints, longs, reals, scratch, take
 from tidemine.search.records import (
     DONE,
@@ -118,7 +118,7 @@ def next_subsets(search: Any, frame: Any) -> int:
     state = subsets_at(frame.bases, 0)
     toggles, stack, totals = ints(state.toggles), ints(state.stack), reals(state.totals)
     while search.effort < search.pause_at:
-        if search.found >= search.quota or not has_room(search, 1, state.size):
+        if should_flush(search) or not has_room(search, 1, state.size):
             return OUTPUT_FULL
         depth = state.depth
         if depth >= 0:

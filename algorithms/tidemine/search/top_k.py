@@ -49,6 +49,7 @@ class TopK:
         self._lock = threading.Lock()
         self._parts: list[FoundPatterns] = []
         self._held, self._codes, self._trim_at = 0, 0, limit
+        self._is_trimmed = False
         self._searches: list[Any] = []
         self._borders: list[Array] = []
         self._rises = guess is not None or not threshold
@@ -86,16 +87,19 @@ class TopK:
 
     def best(self, threads: int = 1) -> FoundPatterns:
         problem = self.problem
+        if self._is_trimmed:
+            return self._parts[0]
         return in_order(self._parts, problem.scale, self._limit, problem.item_of, problem.spans, threads)
 
     def _keep(self, patterns: FoundPatterns) -> None:
         with self._lock:
             self._parts.append(patterns)
+            self._is_trimmed = False
             self._held, self._codes = self._held + len(patterns.sums), self._codes + len(patterns.codes)
             if self._held >= self._trim_at:
                 best = self.best()
                 self._parts, self._held, self._codes = [best], self._limit, len(best.codes)
-                self._trim_at, self._rises = self._limit + self.quota, True
+                self._trim_at, self._rises, self._is_trimmed = self._limit + self.quota, True, True
                 last = best.codes[best.offsets[-2] :].copy()
                 self._set_border(self.problem.scale.value(best.sums[-1], len(last)), last)
             self.memory.reserve(8 * self._codes + _BYTES_TO_ORDER * self._held, self._held)

@@ -22,6 +22,7 @@ from tidemine.search.columns import (
     has_room,
     insert,
     is_required,
+    should_flush,
 )
 from tidemine.search.dense import narrow, tally_table
 from tidemine.search.memory import ints, take
@@ -113,7 +114,7 @@ def _try_child(search: Any, parent: Any, frame: Any) -> int:
     patterns, longest = (
         (1, search.max_length) if search.closed else (max(parent.width, search.spans), length + 1)
     )
-    if search.found >= search.quota or not has_room(search, patterns, longest):
+    if should_flush(search) or not has_room(search, patterns, longest):
         return OUTPUT_FULL
     frame.free, frame.limit = parent.free, parent.limit
     if not has_space(search, frame, parent, bytes_to_tally(search, parent, first, last, length)):

@@ -12,6 +12,8 @@ from tidemine.search.walk import walk
 
 _SMALLEST_ARENA = 1 << 17
 _LARGEST_OUTPUT = 1 << 18
+_EFFORT_OF_A_FLUSH = 20_000
+"""Raising the border costs about this much, so it waits until as much has been spent."""
 _ROOT = 1
 """The frame of the empty pattern, whose children are the first-level branches."""
 
@@ -44,7 +46,7 @@ class Worker:
         search["limited"] = problem.is_limited
         search["required_count"] = len(problem.required)
         search["min_length"] = max(problem.min_length, len(problem.required))
-        search["depth"], search["quota"] = -1, top_k.quota
+        search["depth"], search["quota"], search["flush_at"] = -1, top_k.quota, _EFFORT_OF_A_FLUSH
         self._output_sizes = 1024, 8192
         self._make_output(*self._output_sizes)
         top_k.subscribe(search)
@@ -86,14 +88,12 @@ class Worker:
         found = int(self._search["found"])
         if not found:
             return
-        offsets, codes, sums, counts = (self._blocks[f"found_{name}"] for name in FoundPatterns._fields)
-        used = int(offsets[found])
-        if 2 * found > len(sums) or 2 * used > len(codes):
-            sizes = min(4 * found, _LARGEST_OUTPUT), min(4 * used, 16 * _LARGEST_OUTPUT)
+        patterns, search = self._copy_output(found), self._search
+        if 2 * found > search["capacity"] or 2 * len(patterns.codes) > search["code_capacity"]:
+            sizes = min(4 * found, _LARGEST_OUTPUT), min(4 * len(patterns.codes), 16 * _LARGEST_OUTPUT)
             self._output_sizes = self._top_k.memory.buffer_sizes(*sizes)
-        self._search["found"] = 0
-        filled = offsets[: found + 1], codes[:used], sums[:found], counts[:found]
-        self._top_k.add(FoundPatterns._make(map(np.ndarray.copy, filled)))
+        search["found"], search["flush_at"] = 0, search["effort"] + _EFFORT_OF_A_FLUSH
+        self._top_k.add(patterns)
 
     def give_branches(self, other: "Worker") -> bool:
         """Give an idle worker every other one of the largest branches that are waiting, if there are any."""
@@ -129,6 +129,11 @@ class Worker:
         elif status == DONE:
             self._arenas = []
         return status in (NEEDS_SPACE, OUTPUT_FULL)
+
+    def _copy_output(self, found: int) -> FoundPatterns:
+        offsets, codes, sums, counts = (self._blocks[f"found_{name}"] for name in FoundPatterns._fields)
+        filled = offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found]
+        return FoundPatterns._make(map(np.ndarray.copy, filled))
 
     def _hold(self, **arrays: Array) -> None:
         """Keep the arrays alive, and put their addresses in the search's fields of the same names."""

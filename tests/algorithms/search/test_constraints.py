@@ -139,6 +139,7 @@ def listed(problem, patterns):
 def test_constraints_agree_with_brute_force(measure, seed, monkeypatch):
     monkeypatch.setattr(work_stealing, "_BURST", 50)
     monkeypatch.setattr(driver, "_FEW", 8)
+    monkeypatch.setattr(worker, "_EFFORT_OF_A_FLUSH", 0)
     monkeypatch.setattr(worker, "_SMALLEST_ARENA", 1)
     rng = streams.seeded("constraints", measure, seed)
     rows, items = random_rows(rng, measure)

@@ -40,6 +40,7 @@ def random_case(algorithm, seed):
 def test_threads_rounds_and_small_arenas_change_nothing(algorithm, seed, monkeypatch):
     monkeypatch.setattr(work_stealing, "_BURST", 50)
     monkeypatch.setattr(driver, "_FEW", 8)
+    monkeypatch.setattr(worker, "_EFFORT_OF_A_FLUSH", 0)
     monkeypatch.setattr(worker, "_SMALLEST_ARENA", 1)
     rng, miner, window = random_case(algorithm, seed)
     patterns = window.patterns()
@@ -116,7 +117,8 @@ def test_stop_ends_a_search():
 
 @pytest.mark.parametrize("seed", streams.seeds(6))
 @pytest.mark.parametrize("algorithm", ["hui", "ihuqi"])
-def test_subsets_of_one_basket_with_ties_gifts_and_returns(algorithm, seed):
+def test_subsets_of_one_basket_with_ties_gifts_and_returns(algorithm, seed, monkeypatch):
+    monkeypatch.setattr(worker, "_EFFORT_OF_A_FLUSH", 0)
     rng = streams.seeded("subsets", seed)
     prices = {item: rng.choice([-1, 0, 0, 1, 1, 1, 2.5]) for item in BASKET[:10]}
     baskets = [BASKET[:10]] * rng.randint(1, 2) + [rng.sample(BASKET[:10], 2) for _ in range(3)]
