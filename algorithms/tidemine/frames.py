@@ -1,87 +1,90 @@
-"""pandas, Polars and Arrow tables as transactions. Neither frame library is imported."""
+"""pandas, Polars and Arrow tables, and NumPy arrays, as input. Neither frame library is imported."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tidemine.common.arrays import Ints, offsets_of
 from tidemine.common.interning import intern
-from tidemine.files.catalogues import to_catalogue
 from tidemine.files.forms import finished
-from tidemine.files.options import ReadOptions
-from tidemine.files.tables.arrow import column_of
-from tidemine.files.tables.lines import to_line_transactions
-from tidemine.files.tables.roles import ROLES, plain
+from tidemine.files.item_tables import to_catalogue
+from tidemine.files.options import ReadOptions, ignore
+from tidemine.files.tables.arrow import column_of, schema_table
+from tidemine.files.tables.layouts import to_transactions
+from tidemine.files.tables.one_hot import OneHot, read_one_hot
 from tidemine.files.tables.table import Column, Table
 from tidemine.model.catalogue import Catalogue
 from tidemine.model.transactions import Transactions
 
-_SOURCE = "the frame"
-
 
 def from_frame(frame: Any, **options: Any) -> Transactions:
-    """A line table, or a one-hot frame: a row for each transaction and a true-or-false column for each item.
+    """A line table, a one-hot or pivoted table, or a basket in each row.
 
-    `options` name columns as `tidemine.read`'s do.
+    `options` are those of `tidemine.read`. An array's columns are named 0, 1, ..., as pandas names them.
     """
     stated = ReadOptions.of(**options)
-    if hasattr(frame, "collect"):  # A lazy Polars frame.
-        frame = frame.collect()
-    names, columns = _columns(frame)
-    if not stated.names_columns and _is_one_hot(names, columns):
-        return finished(_from_one_hot(names, columns), stated, lambda remark: None)
-    return finished(
-        to_line_transactions(_table(frame), stated, lambda remark: None), stated, lambda remark: None
-    )
+    table = _table(frame, stated)
+    if isinstance(frame, np.ndarray) and not options:
+        if _counts_items(frame):
+            every_column = OneHot(list(range(len(table.names))), {})
+            return finished(read_one_hot(table, every_column, stated, ignore), stated, ignore)
+        stated = replace(stated, format="baskets", id_column=(), item_separator="")
+    return finished(to_transactions(table, stated, ignore), stated, ignore)
 
 
 def catalogue_from_frame(frame: Any, **options: Any) -> Catalogue:
-    return to_catalogue(_table(frame), ReadOptions.of(**options))
+    stated = ReadOptions.of(**options)
+    return to_catalogue(_table(frame, stated), stated)
 
 
-def _table(frame: Any) -> Table:
+def _counts_items(array: Any) -> bool:
+    """Whether it holds only 0 and 1, or a row has two zeros, which no basket of item numbers does."""
+    if array.dtype.kind not in "biuf" or not array.size:
+        return False
+    zeros = array == 0
+    return bool(np.all(zeros | (array == 1) | (array != array)) or zeros.sum(axis=1).max() > 1)
+
+
+def _table(frame: Any, options: ReadOptions) -> Table:
+    if hasattr(frame, "collect"):  # A lazy Polars frame.
+        frame = frame.collect()
     names, columns = _columns(frame)
-    if hasattr(frame, "reset_index") and any(frame.index.names):
-        names, columns = _columns(frame.reset_index(allow_duplicates=True))
+    index = [level for level in getattr(getattr(frame, "index", None), "names", ()) if level is not None]
+    names, columns = (
+        [*map(str, index), *names],
+        [*map(frame.index.get_level_values, index), *columns] if index else columns,
+    )
 
-    def load(positions: list[int]) -> tuple[list[Column], Ints]:
-        return [_column(names[at], columns[at]) for at in positions], np.arange(len(frame)) + 1
+    def load(positions: Sequence[int], rows: int) -> list[Column]:
+        return [_column(names[at], getattr(columns[at], "iloc", columns[at])[:rows]) for at in positions]
 
-    return Table(_SOURCE, names, load, unit="row")
+    return schema_table("the frame", names, len(frame), load, options, range(len(index)))
 
 
 def _columns(frame: Any) -> tuple[list[str], list[Any]]:
+    if isinstance(frame, np.ndarray):
+        return list(map(str, range(frame.shape[1]))), list(np.asarray(frame).T)
     if isinstance(frame, pa.Table):
         return frame.column_names, frame.columns
     if hasattr(frame, "get_columns"):
         return frame.columns, frame.get_columns()
-    return list(map(str, frame.columns)), [column for _, column in frame.items()]
+    # A pivot's names may be pairs, such as ("quantity", "bread").
+    is_pivot = frame.columns.nlevels > 1 and len({name[:-1] for name in frame.columns}) == 1
+    return [str(name[-1] if is_pivot else name) for name in frame.columns], [c for _, c in frame.items()]
 
 
 def _column(name: str, values: Any) -> Column:
     if hasattr(values, "to_arrow"):
         return column_of(name, values.to_arrow())
+    if isinstance(values, pa.ChunkedArray):
+        return column_of(name, values)
+    if hasattr(values, "sparse"):
+        values = np.asarray(values)
     try:
-        return column_of(name, values if isinstance(values, pa.ChunkedArray) else pa.array(values))
+        return column_of(name, pa.array(values, from_pandas=True))
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
         # Codes such as 71053 and 85123A, which pandas reads as numbers and text in one column.
-        return Column(name, *intern(values.astype(object).where(values.notna(), "").tolist()))
-
-
-def _is_one_hot(names: list[str], columns: list[Any]) -> bool:
-    if all(any(plain(name) in rank for name in names for rank in ROLES[role]) for role in ("id", "item")):
-        return False
-    flags = map(np.asarray, columns)
-    return bool(columns) and all(
-        flag.dtype == bool or (flag.dtype.kind in "iuf" and np.all((flag == 0) | (flag == 1)))
-        for flag in flags
-    )
-
-
-def _from_one_hot(names: list[str], columns: list[Any]) -> Transactions:
-    holders = [np.flatnonzero(np.asarray(column)) for column in columns]
-    items, column_codes = intern(names)
-    rows, codes = np.concatenate(holders), np.repeat(column_codes, list(map(len, holders)))
-    offsets = offsets_of(np.bincount(rows, minlength=len(columns[0])))
-    return Transactions(items, offsets, codes[np.argsort(rows, kind="stable")], source=_SOURCE)
+        cells = values.astype(object).where(values.notna(), "") if hasattr(values, "notna") else values
+        return Column(name, *intern([repr(c) if isinstance(c, list | set) else c for c in cells.tolist()]))

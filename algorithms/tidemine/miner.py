@@ -252,7 +252,7 @@ def _as_catalogue(source: Any) -> Any:
 def _as_transactions(source: Any) -> Transactions:
     if isinstance(source, Transactions):
         return source
-    if hasattr(source, "columns"):
+    if hasattr(source, "columns") or getattr(source, "ndim", 0) == 2:
         from tidemine.frames import from_frame
 
         return from_frame(source)

@@ -1,8 +1,13 @@
-"""Telling a file's form from what it holds, and handing it to that form's reader."""
+"""Telling a file's form from what it holds, and handing it to that form's reader.
+
+Each reader is imported when it is needed, so that a file of one form does not wait for another's libraries.
+"""
 
 import re
+from functools import partial
 from os import PathLike
 
+from tidemine.files.bad_rows import BadRows
 from tidemine.files.names import report_twins, with_composed_names
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.sizes import check_lines
@@ -13,16 +18,26 @@ _NUMBER = r"[-+]?[\d.]++(?:[eE][-+]?\d++)?"
 _UTILITIES = re.compile(rf"[^:,;\t|]*+:\s*+{_NUMBER}\s*+:[-+\d.eE\s:]*")
 _PROBABILITIES = re.compile(rf"(?:[^\s(]++\({_NUMBER}\)\s*+)++")
 _QUANTITIES = re.compile(rf"(?:[^\s,]++,{_NUMBER}(?:\s++|$))++")
+_TABBED = re.compile(rf"([^:]++):(?:\s*+{_NUMBER}\s*+:)?\s*+((?:{_NUMBER}\s*+)++)")
 _JSON = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+["}]')
 _COMMENTS = re.compile(rb"(?:\s*+[#%@][^\n]*+)*+\s*+")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+_SAVE = "Save it as a line table, with a row for each item of each transaction"
+# Forms that are not read, each known by a line near the top. Taken for baskets, they would give nonsense.
+_OTHER_FORMS = {
+    rb"(?i)@relation\s": f"an ARFF file, as Weka writes them. {_SAVE}, or as a one-hot CSV",
+    rb"(?:(?:[cd]|discrete|continuous|string|basket)\t)++(?:[cd]|discrete|continuous|string|basket)\s*$": (
+        f"Orange's table, with a row of column types. {_SAVE}"
+    ),
+    rb"(?:\([^(),\n]++, ?[-\d.]++\)[ \t,;]*+)++\s*$": f"bracketed pairs of item and number. {_SAVE}",
+    rb"[^\n]* -1 -2\s*$": "SPMF's sequences, which tidemine does not mine",
+    rb"%PDF-": f"a PDF document. {_SAVE}",
+}
 
 
 def read_transactions(
     path: str | PathLike[str], options: ReadOptions, report: Report, threads: int | None
 ) -> Transactions:
-    source = load(path, options.encoding)
-    return finished(_read(source, options, report, threads), options, report)
+    return finished(_read(load(path, options.encoding), options, report, threads), options, report)
 
 
 def finished(transactions: Transactions, options: ReadOptions, report: Report) -> Transactions:
@@ -47,49 +62,61 @@ def _read(source: Source, options: ReadOptions, report: Report, threads: int | N
     if form == "events":
         from tidemine.files.event_files import read_events
 
-        return read_events(source)
-    if form == "table":
-        from tidemine.files.tables.opening import read_table
+        found = read_events(source, bad_rows := BadRows(options.skip_bad_rows))
+        bad_rows.tell(report)
+        return found
+    if form == "pami":
+        from tidemine.files.pami import read_pami
 
-        return read_table(source, options, report)
-    if form == "baskets":
-        from tidemine.files.baskets import read_baskets
+        return read_pami(source, options, report, threads)
+    if form != "cells":
+        return _scan(source, form, threads)
 
-        return read_baskets(source, report)
+    from tidemine.files.tables.layouts import to_transactions
+    from tidemine.files.tables.opening import table_of
+
+    table = table_of(source, options, report)
+    scan = partial(_scan, source, "items", threads) if table.delimiter == " " else None
+    return to_transactions(table, options, report, scan)
+
+
+def _scan(source: Source, form: str, threads: int | None) -> Transactions:
     from tidemine.files.spmf import read_spmf
 
     return read_spmf(source, form, threads)
 
 
 def _form_of(source: Source, options: ReadOptions) -> str:
-    """events, table, baskets, or one of SPMF's forms: utilities, probabilities, quantities, items."""
+    """events; pami; one of SPMF's forms (utilities, probabilities, quantities, items); or cells."""
     stated = options.format
     if source.is_parquet or source.is_workbook or stated == "table":
-        return "table"
+        return "cells"
     if stated == "events" or (stated is None and _holds_events(source)):
         return "events"
-    if stated is None and options.names_columns:
-        return "table"
+    _refuse_other_forms(source)
+    if stated == "baskets" or (stated is None and (options.names_columns or options.header is not None)):
+        return "cells"
     head = source.head(comments.end() if (comments := _COMMENTS.match(source.data)) else 0)
     lines = [line for line in map(str.strip, head) if line and line[0] not in "#%@"]
-    is_table_named = source.suffix in _TABLE_SUFFIXES
-    if stated != "baskets" and (form := _spmf_form(lines, sure=stated == "spmf", wary=is_table_named)):
+    if form := _spmf_form(lines, sure=stated == "spmf", wary=source.is_named_table):
         return form
-    if stated == "spmf" or (all(map(_is_numbers, lines)) and (lines or not is_table_named)):
-        return "items"
-    from tidemine.files.baskets import delimiter_of, looks_like_table
+    return "items" if stated == "spmf" else "cells"
 
-    if stated is None and looks_like_table(source):
-        return "table"
-    return "baskets" if is_table_named or delimiter_of(lines) else "items"
+
+def _refuse_other_forms(source: Source) -> None:
+    lines = [line.strip().encode() for line in source.head()]
+    # Comments can put ARFF's first line far down.
+    lines = [
+        *[line for line in lines if line][:3],
+        *re.findall(rb"(?im)^@relation\s", source.data[: 1 << 16]),
+    ]
+    for pattern, form in _OTHER_FORMS.items():
+        if any(re.match(pattern, line) for line in lines):
+            raise source.error(None, f"this looks like {form}")
 
 
 def _holds_events(source: Source) -> bool:
     return source.suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(source.data) is not None
-
-
-def _is_numbers(line: str) -> bool:
-    return all(map(str.isdigit, line.split()))
 
 
 def _spmf_form(lines: list[str], *, sure: bool, wary: bool) -> str | None:
@@ -101,6 +128,8 @@ def _spmf_form(lines: list[str], *, sure: bool, wary: bool) -> str | None:
         return 2 * sum(form.fullmatch(line) is not None for line in lines) > len(lines)
 
     held = "".join(lines)
+    if ":" in held and "\t" in held and all(map(_has_number_for_each_item, lines)):
+        return "pami"
     if ":" in held and fits(_UTILITIES):
         return "utilities"
     if "(" in held and fits(_PROBABILITIES):
@@ -109,6 +138,11 @@ def _spmf_form(lines: list[str], *, sure: bool, wary: bool) -> str | None:
     if "," in held and fits(_QUANTITIES) and (sure or any(map(_has_pairs, lines))):
         return "quantities"
     return None
+
+
+def _has_number_for_each_item(line: str) -> bool:
+    parts = _TABBED.fullmatch(line)
+    return parts is not None and len(parts[1].strip().split("\t")) == len(parts[2].split())
 
 
 def _has_pairs(line: str) -> bool:

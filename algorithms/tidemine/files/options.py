@@ -12,6 +12,10 @@ Report = Callable[[str], None]
 """Takes a remark on how a file was read, such as the columns chosen."""
 
 
+def ignore(remark: str) -> None:
+    """The `Report` of the library, which prints nothing."""
+
+
 def _option(kind: type, text: str, **rules: Any) -> Any:
     return field(default=None, metadata={"kind": kind, "help": text, **rules})
 
@@ -35,6 +39,14 @@ class ReadOptions:
     )
     key_column: str | None = _option(str, "The column of keys, such as stores.")
     label_column: str | None = _option(str, "The column that describes items to people.")
+    void_column: str | None = _option(str, "The column that is true for voided lines, which are left out.")
+    header: bool | None = _option(
+        bool, "Whether the first row names the columns. With none, they are 1, 2, ...", negated=True
+    )
+    item_separator: str | None = _option(
+        str, "What parts the items in a cell with a whole basket.", shown="TEXT"
+    )
+    skip_bad_rows: bool | None = _option(bool, "Skip rows that cannot be used, and count them.")
     sheet: str | None = _option(str, "The workbook's sheet.")
     decimal: str | None = _option(str, "The decimal mark, if it is in doubt.", choices=("point", "comma"))
     date_order: str | None = _option(
@@ -76,6 +88,10 @@ def _checked(name: str, value: Any) -> Any:
             codecs.decode(b"", value) + ""
         except (LookupError, TypeError, ValueError):
             raise SettingError(f"unknown encoding {value!r}: try utf-8, cp1252 or utf-16") from None
+    if rules["kind"] is bool:
+        if not isinstance(value, bool):
+            raise SettingError(f"{name} must be True or False, not {value!r}")
+        return value
     if rules["kind"] is tuple:
         return tuple(map(str, value)) if isinstance(value, list | tuple) else (str(value),)
     return str(value)

@@ -35,6 +35,10 @@ class Source:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
+    @property
+    def is_named_table(self) -> bool:
+        return self.suffix in (".csv", ".tsv", ".tab", ".psv")
+
     def head(self, start: int = 0) -> list[str]:
         """The first lines from `start`, enough to tell the file's form by."""
         lines = islice(_lines_from(self.data, start), HEAD_LINES)

@@ -70,7 +70,7 @@ def _parameter(setting: Field[Any], panel: str) -> inspect.Parameter:
     flag = "--" + setting.name.replace("_", "-")
     has_default = setting.default not in (None, (), False) or setting.default is True
     option = typer.Option(
-        f"{flag}/--no-{flag[2:]}" if setting.default is True else flag,
+        f"{flag}/--no-{flag[2:]}" if setting.default is True or rules.get("negated") else flag,
         *(["-a"] if setting.name == "algorithm" else []),
         help=text + (f" Default: {str(setting.default).lower()}." if has_default else ""),
         metavar="|".join(rules.get("choices", ())) or rules.get("shown") or _METAVARS.get(kind),

@@ -98,9 +98,9 @@ def with_tables(
     """The settings with each table in place of its path. `items` help to find the tables' item columns."""
     stated = dict(settings)
     if "prices" in stated:
-        stated["prices"] = read_prices(stated["prices"], **spelling_of(reading))
+        stated["prices"] = read_prices(stated["prices"], items=items, **spelling_of(reading))
     if "catalogue" in stated:
-        stated["catalogue"] = read_catalogue(stated["catalogue"], **spelling_of(reading))
+        stated["catalogue"] = read_catalogue(stated["catalogue"], items=items, **spelling_of(reading))
     return stated
 
 

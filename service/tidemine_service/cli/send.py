@@ -37,7 +37,9 @@ def command(
     config = load_config(path)
     transactions = read(file, report=say, **reading)
     if prices:
-        transactions = _priced(transactions, read_prices(prices, **flags.spelling_of(reading)))
+        transactions = _priced(
+            transactions, read_prices(prices, items=transactions.items, **flags.spelling_of(reading))
+        )
     starts = range(0, len(transactions), _AT_ONCE)
     _publish([_messages(transactions[start : start + _AT_ONCE], start, config) for start in starts], config)
 

@@ -66,7 +66,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(read_text, monkeypatch, p
 
 def test_ordinary_compression_has_no_limit(read_text, monkeypatch):
     monkeypatch.setattr(sizes, "FREELY_UNPACKED_BYTES", 10)
-    assert len(read_text(gzip.compress("".join(f"{n} 7\n" for n in range(999)).encode()), "in.gz")) == 999
+    assert len(read_text(gzip.compress("".join(f"7 {n}\n" for n in range(999)).encode()), "in.gz")) == 999
 
 
 def with_cell(place, **properties):

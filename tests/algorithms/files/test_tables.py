@@ -3,11 +3,10 @@
 import io
 from datetime import UTC, date, datetime, time
 
-import openpyxl
 import pandas as pd
 import pytest
 
-from tests.algorithms.files.plain import baskets
+from tests.algorithms.files.plain import baskets, workbook
 from tidemine import InputError
 from tidemine.files import read_prices
 from tidemine.files.tables import arrow
@@ -107,7 +106,7 @@ def test_a_spreadsheets_days_are_told_from_small_unix_seconds(read_text):
     ("text", "message"),
     [
         (RESTARTING, "line 3: receipt 1 recurs on different days.*id_column=.'receipt', 'date'"),
-        ("Bon,Ware,Preis\n1,a,2\n2,b,3\n", "id_column. Candidates: Bon, Ware, Preis"),
+        ("Bon,Ware,Preis\n1,a,2\n2,b,3\n", "id_column.* Candidates: Bon, Ware, Preis"),
         ("Bon,Ware,Notiz\n1,a,\n2,b,x\n3,b,\n", "id_column"),
         ("order_id,invoice_no,item\n1,1,a\n", "Candidates: order_id, invoice_no"),
         ("id,item,qty shipped\n1,a,2\n", "quantity_column.*Candidates: qty shipped"),
@@ -126,7 +125,7 @@ def test_a_spreadsheets_days_are_told_from_small_unix_seconds(read_text):
         ("id,item,probability\n1,a,80\n", "line 2: probability is '80', but must be from 0 to 1"),
         ("id,item,price\n1,a,2\nTotal,,2\n", "line 3: this row has no item"),
         ("id,item,price\n1,a,2\n,b,2\n", "line 3: this row has no id"),
-        ('id,item,price\n1,"a\nb",2\n1,jam, plum,2\n', "line 4: the header has 3 cells, this row 4"),
+        ('id,item,price\n1,"a\nb",2\n1,jam, plum,2\n', "line 4: the table has 3 columns, this row 4"),
         ('id,price,item\n1,2,"pizza\n2,2,b\n3,2,c\n', "line 2: a quote opens"),
         (b"PK\x03\x04 not a workbook", "cannot be read"),
         (b"PAR1 not Parquet PAR1", "cannot be read"),
@@ -154,7 +153,7 @@ def test_a_misspelt_column_gets_a_suggestion(read_text):
 
 
 def test_an_empty_quantity_counts_as_one_and_is_reported(read_text):
-    assert baskets(read_text("id,item,qty\n1,a,\n"), "quantities") == [[("a", 1)]]
+    assert baskets(read_text("id,item,qty\n1,a,\n1,b,2\n"), "quantities") == [[("a", 1), ("b", 2)]]
     assert "qty is empty in 1" in read_text.remarks[-1]
 
 
@@ -179,16 +178,6 @@ def test_arrow_is_never_lent_memory_that_python_owns():
     assert stream.read() == b"a,b"
 
 
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(saved := io.BytesIO())
-    return saved.getvalue()
-
-
 SHEET = [
     ["Spring sales"],
     [],
@@ -206,7 +195,7 @@ def test_workbooks(read_text):
     with pytest.raises(InputError, match=r"sheet\. Candidates: March, April"):
         read_text(two_months, "in.xlsx")
     assert len(read_text(two_months, "in.xlsx", sheet="April")) == 1
-    with pytest.raises(InputError, match=r"line 2: qty .* error value"):
+    with pytest.raises(InputError, match=r"line 2: qty is .#N/A"):
         read_text(workbook(S=[["id", "item", "qty"], [1, "a", "#N/A"]]), "in.xlsx")
 
 

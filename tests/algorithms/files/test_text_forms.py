@@ -40,6 +40,7 @@ def test_spmf_forms(read_text, text, column, expected):
         ("in.txt", '\n{"items": ["a"]}\r\n\n{"items": []}', [["a"], []]),
         ("in.json", '[\n {\n "items": ["a"]},\n {"items": ["b"]}]', [["a"], ["b"]]),
         ("in.csv", "", []),
+        ("in.csv", "order_id,item,qty\n", []),
     ],
 )
 def test_baskets_and_events(read_text, name, text, expected):
@@ -71,7 +72,7 @@ def test_the_form_is_seen_past_many_comments_and_on_a_long_line(read_text):
         ("1(0.5)\n1(0.5) 2\n", "line 2: expected"),
         ("1(0.5)\n1(1.5)\n", "line 2: a probability"),
         ("1,1 2,1\n1,\n", "line 2: '' is not a number"),
-        ('a,b,c\n"b,c\nd\n', "cannot be split"),
+        ('a,b,c\na,b\nb,c,d\n"b,c\nd\n', "cannot be split"),
         ('{"items": []}\n\n{"items": 3}\n', "line 3: expected array"),
         ('{\n"items": []\n}', "each event on one line"),
         (b"a b\ncaf\xe9\n", "line 2: .*encoding"),

@@ -1,1 +1,5 @@
-"""Tables from any source: to columns (`table`), to roles (`roles`), checked (`checks`), to transactions."""
+"""Anything with rows and cells: delimited text, workbooks, Parquet and frames.
+
+Each source becomes a `Table` (`opening`). `layouts` tells whether that holds lines, one-hot rows or baskets.
+A line table's columns get their roles (`roles`) and pass one list of checks (`checks`).
+"""

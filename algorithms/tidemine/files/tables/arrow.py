@@ -1,47 +1,23 @@
-"""Tables from Arrow, which parses delimited text and Parquet."""
+"""Columns from Arrow, which parses delimited text and Parquet, and which frames convert to."""
 
-import io
-from contextlib import suppress
-from csv import Error as CsvError
-from csv import reader as csv_reader
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tidemine.common.arrays import Ints
+from tidemine.common.arrays import Ints, offsets_of
 from tidemine.errors import InputError
+from tidemine.files.bad_rows import BadRows
+from tidemine.files.options import ReadOptions
 from tidemine.files.sizes import check_expansion
-from tidemine.files.source import Source, reading
-from tidemine.files.tables.header import Header
-from tidemine.files.tables.table import Column, Table
+from tidemine.files.source import HEAD_LINES, Source, reading
+from tidemine.files.tables.table import Column, Header, Table
 
+ArrowInvalid = pa.ArrowInvalid
+FAULTS = (pa.ArrowException, OSError, UnicodeError)
 _TEXT = pa.dictionary(pa.int32(), pa.string())
-_FAULTS = (pa.ArrowException, OSError, UnicodeError)
-
-
-def text_table(source: Source, header: Header) -> Table:
-    def load(positions: list[int]) -> tuple[list[Column], Ints]:
-        with reading(source.name, *_FAULTS):
-            parsed, places = _parse(source, header, positions)
-        return [column_of(header.names[at], parsed[str(at)]) for at in positions], places
-
-    return Table(source.name, header.names, load, header.delimiter)
-
-
-def _parse(source: Source, header: Header, positions: list[int]) -> tuple[Any, Ints]:
-    """The table, and each row's line."""
-    start = 0
-    for _ in range(header.row + 1):
-        start = source.data.find(b"\n", start) + 1 or len(source.data)
-    body = memoryview(source.data)[start:] or memoryview(b"\n")
-    lines = np.count_nonzero(np.frombuffer(body, np.uint8)[:-1] == ord("\n")) + 1
-    with suppress(pa.ArrowInvalid):
-        table = _read_csv(body, header, positions, None)
-        if len(table) == lines:
-            return table, np.arange(lines) + header.row + 2
-    places = _checked_rows(source, header, body)
-    return _read_csv(body, header, positions, lambda blank_row: "skip"), places
 
 
 def _stream(data: memoryview) -> Any:
@@ -52,76 +28,99 @@ def _stream(data: memoryview) -> Any:
     return pa.BufferReader(copy)
 
 
-def _read_csv(body: memoryview, header: Header, positions: list[int], on_misfit: Any) -> Any:
+def read_csv(
+    body: memoryview, names: list[str], delimiter: str, positions: list[int], skips_misfits: bool
+) -> list[Column]:
     from pyarrow import csv
 
-    names, wanted = list(map(str, range(len(header.names)))), list(map(str, positions))
-    return csv.read_csv(
+    wanted = list(map(str, positions))
+    parsed = csv.read_csv(
         _stream(body),
-        csv.ReadOptions(column_names=names, block_size=1 << 22, use_threads=on_misfit is None),
+        csv.ReadOptions(
+            column_names=list(map(str, range(len(names)))), block_size=1 << 22, use_threads=not skips_misfits
+        ),
         csv.ParseOptions(
-            delimiter=header.delimiter,
+            delimiter=delimiter,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=on_misfit,
+            invalid_row_handler=(lambda row: "skip") if skips_misfits else None,
         ),
         csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, _TEXT)),
     )
+    return [column_of(names[at], parsed[str(at)]) for at in positions]
 
 
-def _checked_rows(source: Source, header: Header, body: memoryview) -> Ints:
-    """Each row's line, where rows and lines differ. Arrow would let an open quote swallow rows unseen."""
-    reader = csv_reader(io.StringIO(str(body, "utf-8"), newline=""), delimiter=header.delimiter, strict=True)
-    places, line = [], header.row + 2
-    try:
-        for row in reader:
-            if len(row) in (0, len(header.names)):
-                places.append(line)
-            elif "".join(row).strip(" \t\x1a"):
-                text = header.delimiter.join(row)[:80]
-                raise source.error(
-                    line, f"the header has {len(header.names)} cells, this row {len(row)}: {text!r}"
-                )
-            line = header.row + 2 + reader.line_num
-    except CsvError:
-        raise source.error(line, "a quote opens a cell here, and is not closed at that cell's end") from None
-    return np.array(places, np.int64)
-
-
-def parquet_table(source: Source) -> Table:
+def parquet_table(source: Source, options: ReadOptions) -> Table:
     from pyarrow import parquet
 
-    with reading(source.name, *_FAULTS):
+    with reading(source.name, *FAULTS, ValueError):
         file = parquet.ParquetFile(_stream(memoryview(source.data)))
-        names = file.schema_arrow.names
+        names, count = file.schema_arrow.names, file.metadata.num_rows
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         # A run of like values is stored once, but each takes 8 bytes when it is read.
         size = sum(max(group.total_byte_size, 8 * group.num_rows) for group in groups)
     check_expansion(source.name, len(source.data), size, "save it as CSV")
 
-    def load(positions: list[int]) -> tuple[list[Column], Ints]:
-        with reading(source.name, *_FAULTS):
-            table = file.read([names[at] for at in positions])
-            return [column_of(names[at], table[names[at]]) for at in positions], np.arange(len(table)) + 1
+    def load(positions: Sequence[int], rows: int) -> list[Column]:
+        with reading(source.name, *FAULTS):
+            wanted = [names[at] for at in positions]
+            table = file.read(wanted).slice(0, rows)
+            return [column_of(name, table[name]) for name in wanted]
 
-    return Table(source.name, names, load)
+    return schema_table(
+        source.name, names, count, load, options, [names.index(n) for n in index if n in names]
+    )
+
+
+def schema_table(
+    source: str,
+    names: list[str],
+    count: int,
+    load: Callable[[Sequence[int], int], list[Column]],
+    options: ReadOptions,
+    index: Sequence[int],
+) -> Table:
+    """A table with named columns. `load` gives the columns at some positions, up to a number of rows."""
+
+    def as_rows(rows: int) -> list[list[str]]:
+        # A list is shown as "[]", which is enough to tell the table's layout by.
+        columns = load(range(len(names)), rows)
+        cells = [c.texts().by_row().tolist() if c.offsets is None else ["[]"] * rows for c in columns]
+        return [names, *map(list, zip(*cells, strict=True))]
+
+    return Table(
+        source,
+        Header(0, names),
+        lambda: as_rows(min(count, HEAD_LINES)),
+        lambda positions: (load(positions, count), np.arange(count) + 1),
+        lambda: (as_rows(count), np.arange(count + 1)),
+        BadRows(options.skip_bad_rows),
+        has_schema=True,
+        index=index,
+    )
+
+
+@lru_cache(1)
+def _each_row(count: int) -> Ints:
+    """Shared, since a pivot may have thousands of columns of numbers."""
+    return np.arange(count)
 
 
 def column_of(name: str, values: Any) -> Column:
     """A column from an Arrow array, whole or in chunks."""
     kind = values.type
     if pa.types.is_nested(kind):
-        raise InputError(f"column {name!r} holds {kind}, but a line table has one value in each cell")
+        return _list_column(name, values)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         moments = values.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
-        return Column(name, moments, np.arange(len(values)))
+        return Column(name, moments, _each_row(len(values)))
     if pa.types.is_float64(kind) or (pa.types.is_integer(kind) and not values.null_count):
-        return Column(name, values.to_numpy(zero_copy_only=False), np.arange(len(values)))
-    if pa.types.is_floating(kind):
-        values = values.cast(
-            pa.string()
-        )  # Its shortest digits are what was written; a wider double's are not.
-    if pa.types.is_null(kind) or pa.types.is_binary(kind):
+        return Column(name, values.to_numpy(zero_copy_only=False), _each_row(len(values)))
+    if pa.types.is_boolean(kind) and not values.null_count:
+        return Column(name, [False, True], values.to_numpy(zero_copy_only=False).view(np.uint8))
+    # A narrow float's shortest digits are what was written; a wider double's are not.
+    if pa.types.is_floating(kind) or pa.types.is_null(kind) or pa.types.is_binary(kind):
         values = values.cast(pa.string())
     if not pa.types.is_dictionary(values.type):
         values = values.dictionary_encode()
@@ -130,3 +129,15 @@ def column_of(name: str, values: Any) -> Column:
     if not values.null_count:
         return Column(name, cells, np.from_dlpack(values.indices) if len(values) else np.zeros(0, np.int32))
     return Column(name, [*cells, ""], values.indices.cast(pa.int32()).fill_null(len(cells)).to_numpy())
+
+
+def _list_column(name: str, values: Any) -> Column:
+    kind = values.type
+    if not hasattr(kind, "value_type") or pa.types.is_nested(kind.value_type):
+        raise InputError(
+            f"column {name!r} holds {kind}, but a cell may hold only a value or a list of values. "
+            "Save nested orders as events in JSON Lines"
+        )
+    lists = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    offsets = offsets_of(lists.value_lengths().fill_null(0).to_numpy())
+    return column_of(name, lists.flatten())._replace(offsets=offsets)

@@ -1,57 +1,56 @@
 """Finding a table's header among its first rows, below any title."""
 
-import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tidemine.files.options import ReadOptions
-from tidemine.files.tables.roles import ROLES, is_known, plain
+from tidemine.files.tables.table import Header
+from tidemine.files.tables.usual_names import ROLES, is_known, plain
 
-DELIMITERS = ",;\t|"
-_WIDEST_LINE = 100_000
-
-
-class Header(NamedTuple):
-    known: int
-    """How many of its names are usual ones, or were named by the user."""
-    width: int
-    row: int
-    names: list[str]
-    delimiter: str = ""
-
-    @property
-    def is_recognised(self) -> bool:
-        return self.known >= 2
+Rows = Sequence[Sequence[str]]
+_NUMBERED = re.compile(r"(\D*?)[ _.#-]?(\d{1,5})")
 
 
-def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    """Each line's cells. Every line is split by itself, so that a stray quote in a title stays there."""
-    return [
-        next(csv.reader([line[:_WIDEST_LINE].replace("\r", " ")], delimiter=delimiter), []) for line in lines
-    ]
+def width_of(row: Sequence[str]) -> int:
+    """Up to its last filled cell."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
 
 
-def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
-    """The first row with most known names; failing that, the first that is as wide as most rows."""
+def usual_width(rows: Rows) -> int:
+    widths = Counter(filter(None, map(width_of, rows)))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def find_header(rows: Rows, options: ReadOptions) -> Header:
+    """The first row with most known names; failing that, the first that is wider than a title."""
+    rows = rows or [[]]
+    if options.header is False:
+        count = max(map(len, rows))
+        return Header(-1, [str(number + 1) for number in range(count)])
     stated = {plain(name) for role in ROLES for name in options.column(role) or ()} - {""}
-    rows = [[name.strip() for name in row] for row in rows] or [[]]
-    known = [len({plain(name) for name in row if is_known(name) or plain(name) in stated}) for row in rows]
-    widths = [sum(map(bool, row)) for row in rows]
-    usual = max(Counter(filter(None, widths)).items(), key=lambda pair: pair[::-1], default=(0, 0))[0]
+    is_name = {cell: is_known(cell) or plain(cell) in stated for cell in set().union(*rows)}
+    known = [len({plain(name) for name in row if is_name[name]}) for row in rows]
     if max(known) >= 2:
         row = known.index(max(known))
     else:
-        row = next(row for row, width in enumerate(widths) if width >= usual)
-    return Header(known[row], usual, row, list(rows[row]))
+        widths = list(map(width_of, rows))
+        least = max(usual_width(rows), min(max(widths), 2))
+        row = next(row for row, width in enumerate(widths) if width >= least)
+    return Header(row, list(rows[row]), known[row])
 
 
-def find_text_header(lines: Sequence[str], options: ReadOptions) -> Header:
-    """The header under the delimiter that makes most sense of it."""
-    headers = [
-        find_header(split_lines(lines, delimiter), options)._replace(delimiter=delimiter)
-        for delimiter in DELIMITERS
-    ]
-    return max(
-        headers, key=lambda header: (header.known * header.is_recognised, len(header.names), header.width)
-    )
+def numbered_columns(names: Sequence[str]) -> tuple[str, list[int]]:
+    """The stem and positions of a series like Item 1, Item 2 or 0, 1, 2, if it is at least half the names."""
+    found = {at: match for at, name in enumerate(names) if (match := _NUMBERED.fullmatch(name))}
+    found = {at: match for at, match in found.items() if match[0] != "Unnamed: 0"}
+    numbers = [int(match[2]) for match in found.values()]
+    stems = {match[1] for match in found.values()}
+    if len(stems) != 1 or 2 * len(found) < max(len(names), 4) or numbers[0] > 1:
+        return "", []
+    is_series = numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    return (stems.pop(), list(found)) if is_series else ("", [])
+
+
+def has_stem(cell: str, stem: str) -> bool:
+    return (match := _NUMBERED.fullmatch(cell)) is not None and match[1] == stem

@@ -2,9 +2,9 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
-from math import nan
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from tidemine.common.arrays import Array, Floats
 from tidemine.common.instants import iso_seconds, unix_seconds
 from tidemine.common.interning import intern
-from tidemine.errors import option
+from tidemine.errors import Message, option
 from tidemine.files.tables.numbers import MISSING
 from tidemine.files.tables.table import CellError, Column, text_of
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
@@ -27,9 +27,7 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _WEEKDAY_OR_ORDINAL = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b")
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _SERIAL_OF_EPOCH = 25_569  # Spreadsheets count days from the end of 1899.
-_ORDERS = ("dmy", "mdy", "ymd")
 
 
 def to_times(columns: list[Column], order: str | None) -> Floats:
@@ -48,9 +46,9 @@ def to_times(columns: list[Column], order: str | None) -> Floats:
 def _clock_times(column: Column, order: str | None) -> Floats:
     times = _cell_times(column, order)
     if _are_numbers(column.cells):
-        for code in np.flatnonzero((times >= 1) & (times < 1e6))[:1].tolist():
+        if odd := np.flatnonzero((times >= 1) & (times < 1e6)).tolist():
             raise CellError(
-                column, code, "which is not a time of day like 08:26 (see " + option("time_column") + ")"
+                column, odd, "which is not a time of day like 08:26 (see " + option("time_column") + ")"
             )
         return np.where(times < 1, np.round(times * DAY), times)  # A spreadsheet's fraction of a day.
     return times
@@ -64,8 +62,8 @@ def _cell_times(column: Column, order: str | None) -> Floats:
         times = _written(column, order)
     else:
         times = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    for code in np.flatnonzero((times < EARLIEST_TIME - 2 * DAY) | (times >= LATEST_TIME))[:1].tolist():
-        raise CellError(column, code, "which is outside the years 1900 to 2999")
+    if outside := np.flatnonzero((times < EARLIEST_TIME - 2 * DAY) | (times >= LATEST_TIME)).tolist():
+        raise CellError(column, outside, "which is outside the years 1900 to 2999")
     return times
 
 
@@ -76,7 +74,7 @@ def _are_numbers(cells: list[Any] | Array) -> bool:
 
 
 def _counted(column: Column) -> Floats:
-    """Numbers: Unix seconds, unless all of them fit 20101201, a spreadsheet's days or milliseconds."""
+    """Numbers: Unix seconds, unless all of them fit 20101201, a spreadsheet's days or a finer unit."""
     cells = column.cells
     if isinstance(cells, list):
         cells = np.array([float(text_of(cell).replace(",", ".") or nan) for cell in cells])
@@ -91,7 +89,7 @@ def _counted(column: Column) -> Floats:
         return _written(Column(column.name, texts, codes[column.codes]), "ymd")[codes]
     if least >= _SERIAL_OF_EPOCH and most < 80_000 and _are_days(stated, column.name):
         return np.round((numbers - _SERIAL_OF_EPOCH) * DAY)
-    return numbers / 1000 if least >= 1e11 else numbers
+    return numbers / (1e6 if least >= 1e14 else 1e3 if least >= 1e11 else 1)
 
 
 def _are_days(numbers: Floats, name: str) -> bool:
@@ -117,41 +115,32 @@ def _written(column: Column, order: str | None) -> Floats:
 
 def _parsed(column: Column, order: str | None) -> Floats:
     """Every order of day and month that fits the whole column must give the same times."""
-    readings, faults = [], []
-    for tried in [order] if order else _ORDERS[:2]:
-        times = np.empty(len(column.cells))
-        try:
-            for code, cell in enumerate(column.cells):
-                times[code] = _seconds(cell, tried)
-        except (ValueError, OverflowError):
-            faults.append(code)
-            continue
-        readings.append(times)
-        if not any(
-            type(cell) is str and not _ISO.match(cell) and _DAY_AND_MONTH.search(cell)
-            for cell in column.cells
-        ):
-            break
-    if not readings:
-        raise CellError(
-            column,
-            max(faults),
-            "which is not a time like the others (see "
-            + option("date_order")
-            + ", "
-            + option("time_column")
-            + ")",
+    depends = any(
+        type(cell) is str and not _ISO.match(cell) and _DAY_AND_MONTH.search(cell) for cell in column.cells
+    )
+    orders = [order] if order else ["dmy", "mdy"][: 1 + depends]
+    readings = np.array([[_seconds_or_inf(cell, tried) for cell in column.cells] for tried in orders])
+    failed = np.isinf(readings)
+    if hopeless := np.flatnonzero(failed.all(axis=0)).tolist():
+        advice = Message.of(
+            "which is not a time (see {} and {})", option("date_order"), option("time_column")
         )
-    for code in np.flatnonzero(np.nan_to_num(readings[0] - readings[-1]))[:1].tolist():
-        raise CellError(
-            column,
-            code,
-            "which may be day or month first: use "
-            + option("date_order", "dmy")
-            + " or "
-            + option("date_order", "mdy"),
-        )
-    return readings[0]
+        raise CellError(column, hopeless, advice)
+    if not len(fitting := readings[~failed.any(axis=1)]):
+        odd = np.flatnonzero(failed[failed.sum(axis=1).argmin()]).tolist()
+        raise CellError(column, odd, "but other dates have the day and month the other way", is_unclear=True)
+    if unclear := np.flatnonzero(np.nan_to_num(fitting[0] - fitting[-1])).tolist():
+        choices = option("date_order", "dmy"), option("date_order", "mdy")
+        advice = Message.of("which may be day or month first: use {} or {}", *choices)
+        raise CellError(column, unclear, advice, is_unclear=True)
+    return fitting[0]  # type: ignore[no-any-return]
+
+
+def _seconds_or_inf(cell: Any, order: str) -> float:
+    try:
+        return _seconds(cell, order)
+    except (ValueError, OverflowError):
+        return inf
 
 
 def _seconds(cell: Any, order: str) -> float:
@@ -195,6 +184,9 @@ def _midnight(text: str, order: str) -> float:
     elif order != "ymd" and (parts[1].isalpha() or "." in text):  # Nobody writes the month first with dots.
         order = "dmy"
     day, month, year = (parts[order.index(letter)] for letter in "dmy")
-    named = [number for number, name in enumerate(_MONTHS, 1) if len(month) > 2 and name.startswith(month)]
-    century = 0 if len(year) > 2 else 2000 if int(year) < 70 else 1900
-    return datetime(int(year) + century, named[0] if named else int(month), int(day), tzinfo=UTC).timestamp()
+    form = (
+        "%d "
+        + ("%m" if month.isdigit() else "%B" if len(month) > 4 else "%b")
+        + (" %Y" if len(year) > 2 else " %y")
+    )
+    return unix_seconds(datetime.strptime(f"{day} {month if len(month) > 4 else month[:3]} {year}", form))

@@ -1,29 +1,30 @@
-"""Tables from Excel and OpenDocument workbooks."""
+"""A sheet of an Excel or OpenDocument workbook as a table."""
 
 import io
 import zipfile
 import zlib
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
 from tidemine.common.arrays import Ints
 from tidemine.common.interning import intern
-from tidemine.errors import option
+from tidemine.errors import Message, option
+from tidemine.files.bad_rows import BadRows
 from tidemine.files.options import ReadOptions, Report
 from tidemine.files.sizes import check_workbook
 from tidemine.files.source import HEAD_LINES, Source, reading
-from tidemine.files.tables.header import Header, find_header
-from tidemine.files.tables.roles import listed
-from tidemine.files.tables.table import Column, Table, text_of
+from tidemine.files.tables.header import find_header
+from tidemine.files.tables.table import Column, Header, Table, listed, text_of
 
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_FAULTS = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 def workbook_table(source: Source, options: ReadOptions, report: Report) -> Table:
-    with reading(source.name, CalamineError, *_ZIP_FAULTS):
+    with reading(source.name, *_FAULTS):
         check_workbook(source.name, source.data)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         names = [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -33,23 +34,33 @@ def workbook_table(source: Source, options: ReadOptions, report: Report) -> Tabl
             name: workbook.get_sheet_by_name(name, load_merged_cells=False)
             for name in ([options.sheet] if options.sheet else names)
         }
-        headers = {name: _header_of(sheet, options) for name, sheet in sheets.items() if sheet.height}
+        heads = {
+            name: [list(map(text_of, row)) for row in sheet.to_python(nrows=HEAD_LINES)]
+            for name, sheet in sheets.items()
+            if sheet.height
+        }
+        headers = {name: find_header(head, options) for name, head in heads.items()}
         name = _choose(source, headers)
-        header = headers[name]
-        rows = sheets[name].to_python(skip_empty_area=False)[header.row + 1 :]
+        header, rows = headers[name], _rows(sheets[name])
+        places = np.arange(len(rows)) + (sheets[name].start or (0, 0))[0] + 1
     if len(names) > 1:
         report(f"{source.name}: reading sheet {name} (of {listed(names)})")
 
     def load(positions: list[int]) -> tuple[list[Column], Ints]:
-        columns = [Column(header.names[at], *intern(list(map(itemgetter(at), rows)))) for at in positions]
-        return columns, np.arange(len(rows)) + header.row + 2
+        body = rows[header.row + 1 :]
+        columns = [Column(header.names[at], *intern(list(map(itemgetter(at), body)))) for at in positions]
+        return columns, places[header.row + 1 :]
 
-    return Table(source.name, header.names, load, hides_errors=True)
+    head, bad_rows = heads[name], BadRows(options.skip_bad_rows)
+    return Table(source.name, header, lambda: head, load, lambda: (rows, places), bad_rows)
 
 
-def _header_of(sheet: Any, options: ReadOptions) -> Header:
-    rows = sheet.to_python(skip_empty_area=False, nrows=HEAD_LINES)
-    return find_header([list(map(text_of, row)) for row in rows], options)
+def _rows(sheet: Any) -> list[list[Any]]:
+    """Error values become the text that the spreadsheet shows, such as #N/A."""
+    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+    if CellError not in set(map(type, chain.from_iterable(rows))):
+        return rows
+    return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
 
 
 def _choose(source: Source, headers: dict[str, Header]) -> str:
@@ -59,10 +70,6 @@ def _choose(source: Source, headers: dict[str, Header]) -> str:
     most = max(header.known for header in headers.values())
     best = [name for name, header in headers.items() if header.known == most]
     if len(best) > 1:
-        raise source.error(
-            None,
-            "cannot tell which sheet to read: name it with "
-            + option("sheet")
-            + f". Candidates: {listed(best)}",
-        )
+        template = "cannot tell which sheet to read: name it with {}. Candidates: {}"
+        raise source.error(None, Message.of(template, option("sheet"), listed(best)))
     return best[0]
