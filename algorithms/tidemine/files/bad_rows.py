@@ -9,6 +9,8 @@ from tidemine.files.options import Report
 class BadRows:
     def __init__(self, skips: bool | None) -> None:
         self._skips = skips
+        self.is_offered = True
+        """Whether an error offers to skip. The option is for sales, and not for their price tables."""
         self._places: set[int] = set()
         self._first = ""
 
@@ -16,7 +18,7 @@ class BadRows:
         """Returns only if the rows are to be skipped. `advises` is false where that would lose good ones."""
         if not self._skips:
             advice = ". Correct it, or use " + option("skip_bad_rows", True)
-            raise InputError(message + advice if advises else message)
+            raise InputError(message + advice if advises and self.is_offered else message)
         self._places.update(places)
         self._first = self._first or message
 

@@ -27,7 +27,7 @@ def price_table(path: str | PathLike[str], options: ReadOptions, items: Collecti
     is_pair = len(table.names) == 2 and is_number(table.names[1]) and not table.has_schema
     if is_pair and options.header is None:  # SPMF's profit files have no header.
         table = table_of(source, replace(options, header=False), ignore)
-    rows = RoleColumns(table, _price_columns(table, options, items), may_skip=False)
+    rows = RoleColumns(table, _price_columns(table, options, items))
     rows.drop_filler()
     rows.require("item")
     prices = _numbers(rows, options)["price"]
@@ -65,7 +65,7 @@ def to_catalogue(table: Table, options: ReadOptions, items: Collection[str] = ()
     taken, reserved = positions_of(chosen), ("", *_CATALOGUE_ROLES)
     own = {name: [at] for at, name in enumerate(table.names) if at not in taken and name not in reserved}
     table.columns(sorted(positions_of(own)))
-    rows = RoleColumns(table, chosen | own, may_skip=False)
+    rows = RoleColumns(table, chosen | own)
     rows.drop_filler()
     rows.require("item")
     values: dict[str, list[Any]] = {
@@ -91,6 +91,7 @@ def _numbers(rows: RoleColumns, options: ReadOptions) -> dict[str, Floats]:
 
 def _roles(table: Table, options: ReadOptions, roles: tuple[str, ...], items: Collection[str]) -> Chosen:
     """By the columns' names, unless those give none of the sales' `items` and another column has them."""
+    table.bad_rows.is_offered = False
     try:
         chosen = assign_roles(table, options, roles)
     except InputError:

@@ -128,6 +128,8 @@ def test_an_unclear_layout_is_refused_with_advice_that_reads_it(read_text, layou
         ("fig, oat\n" * 60 + "oat\nfig=2\n", "Orange"),
         ("id,age,fig,oat\n1,33,1,0\n2,41,0,1\n", "one-hot.* remove age"),
         ("order,fig,oat,All\n1,2,0,2\n2,0,3,3\nAll,2,3,5\n", "item_column"),
+        ("order,fig,oat\n1,2,0\n2,0,3\nTotal,2,3\n", "line 4: 'Total' is a row of sums"),
+        ("Week 10\nfig\toat:5:2\t3\noat:1:1\n", "colon"),
         ("1,0,1\n0,1,1\n1,1,0\n", "one-hot"),
         ("1 0 1\n0 1 1\n1 1 0\n", "one-hot"),
         ("colour,size\nred,big\nblue,small\nred,small\n", "id_column"),
@@ -147,6 +149,11 @@ def test_what_is_not_baskets_is_named_and_never_sent_to_be_read_as_baskets(read_
 def test_a_table_with_no_header_has_numbered_columns(read_text, delimiter):
     found = read_text("1,40\n1,41\n2,1\n".replace(",", delimiter), header=False, id_column=1, item_column=2)
     assert baskets(found) == [["40", "41"], ["1"]]
+
+
+def test_a_second_title_is_no_basket(read_text):
+    with pytest.raises(InputError, match="line 2 may be a second title"):
+        read_text(lines("{0}", header="Market stall\nWeek 10"), header=True)
 
 
 def test_a_pivot_gives_quantities_and_a_row_its_fields(read_text):

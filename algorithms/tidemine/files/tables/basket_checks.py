@@ -6,8 +6,8 @@ from itertools import chain, groupby, pairwise
 
 import numpy as np
 
-from tidemine.errors import Message, option
-from tidemine.files.options import ReadOptions, Report
+from tidemine.errors import InputError, Message, option
+from tidemine.files.options import ReadOptions, Report, ignore
 from tidemine.files.tables.baskets import Baskets
 from tidemine.files.tables.header import Rows, numbered_columns
 from tidemine.files.tables.lists import are_lists, separator_advice
@@ -29,7 +29,9 @@ _SAVE = "Save it as a line table with a column for the numbers"
 _TABLE_CELLS = {_DATE: _A_TABLE, re.compile(r"[$£€]? ?-?\d*[.,]\d+ ?[$£€]?"): _A_TABLE}
 OTHER_FORMS = {
     _ORANGE: f"Orange's baskets with quantities. {_SAVE}",
-    re.compile(rf"[^:]*: ?{_NUMBER}"): f"items with a quantity or probability after a colon. {_SAVE}",
+    re.compile(
+        rf"[^:]*: ?{_NUMBER}|\D[^:]*:{_NUMBER}:{_NUMBER}"
+    ): f"items with a quantity or probability after a colon. {_SAVE}",
     re.compile(rf"[^\s(\[]+[(\[]{_NUMBER}[)\]]"): f"items with numbers in brackets. {_SAVE}",
     re.compile(r"\w*\d: \D.*"): "baskets after an id and a colon. Put a comma in place of the colon",
     re.compile(r"[<\[{].*|.*[>}]|\([^)]*|[^(]*\)|.*[\x00-\x08].*"): "markup, code or lists in brackets",
@@ -135,6 +137,11 @@ def check_first_basket(
 ) -> None:
     """A header or a title would count as a basket."""
     rows = [row for row in table.head[layout.start :] if any(row)]
+    if options.header and options.format is None and _stands_alone(found, ignore):
+        advice = "remove all but one line above the baskets, or use " + option("format", "baskets")
+        raise InputError(
+            f"{found.place(0)} may be a second title or header: " + advice + " if it is a basket"
+        )
     if options.header is not None or layout.start or len(found) < 2 or len(rows) < 2:
         return
     first, is_full = rows[0], layout.is_padded and all(rows[0])

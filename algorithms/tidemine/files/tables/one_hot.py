@@ -1,11 +1,12 @@
 """Tables with a row for each transaction and a column for each item: true or false, or a quantity."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Floats, offsets_of
+from tidemine.common.arrays import Floats, Ints, offsets_of
 from tidemine.common.interning import intern
 from tidemine.errors import InputError
 from tidemine.files.options import ReadOptions, Report
@@ -13,7 +14,7 @@ from tidemine.files.tables.header import numbered_columns, width_of
 from tidemine.files.tables.numbers import FALSE, TRUE, are_flags, decimal_marks, is_number, to_numbers
 from tidemine.files.tables.roles import Chosen, named_roles, positions_of
 from tidemine.files.tables.table import CellError, Column, Table, text_of
-from tidemine.files.tables.usual_names import fits, is_known, meanings, plain
+from tidemine.files.tables.usual_names import TOTAL, fits, is_known, meanings
 from tidemine.files.tables.whole_rows import FIELDS, fields_of
 from tidemine.model.transactions import Transactions
 
@@ -73,7 +74,7 @@ def _is_pivot(table: Table, items: list[int], cells: Sequence[Sequence[str]], *,
     if len(items) < 2 or not all(_is_quantity(cell) for at in items for cell in set(cells[at])):
         return False
     counts = [at for at in items if not are_flags(cells[at])]
-    if any(is_known(table.names[at]) or plain(table.names[at]) in ("all", "grandtotal") for at in counts):
+    if any(is_known(table.names[at]) or TOTAL.fullmatch(table.names[at]) for at in counts):
         return False
     if counts and not any(cell.casefold() in FALSE for at in counts for cell in cells[at]):
         return False  # Flags beside an age or a total.
@@ -94,43 +95,54 @@ def _is_pivot(table: Table, items: list[int], cells: Sequence[Sequence[str]], *,
 
 def read_one_hot(table: Table, layout: OneHot, options: ReadOptions, report: Report) -> Transactions:
     table.columns([*layout.items, *positions_of(layout.fields)])
-    columns, places = table.columns(layout.items), table.places
-    marks = decimal_marks(dict(enumerate(columns)), options.decimal, table.delimiter)
-    holders, values = [], []
-    try:
-        for position, column in enumerate(columns):
-            by_cell = _quantities(column, marks[position])
-            holders.append(np.flatnonzero((by_cell != 0)[column.codes]))
-            values.append(by_cell[column.codes[holders[-1]]])
-    except CellError as error:
-        raise InputError(error.message(table, places)) from None
-    rows, quantities = np.concatenate(holders), np.concatenate(values)
-    if len(quantities) and quantities.max() <= 1 and np.any(quantities % 1):
+    columns = table.columns(layout.items)
+    items, codes = intern([column.name.strip() for column in columns])
+    rows, quantities, counts = _present_cells(table, columns, options)
+    order, are_ones = np.argsort(rows, kind="stable"), np.all(quantities == 1)
+    if not are_ones and quantities.max() <= 1 and np.any(quantities % 1):
         raise table.error(
             "its cells are fractions, which may be quantities or probabilities: "
             "save it with a row for each line, and a column that says which"
         )
-    lengths = np.bincount(rows, minlength=len(places))
-    fields = {role: table.columns(positions) for role, positions in layout.fields.items() if positions}
-    kept = np.arange(len(places))
-    if not table.has_schema:  # An empty line is no transaction, but a row of zeros is.
-        blank = np.flatnonzero(lengths == 0)
-        for column in [*columns, *table.columns(sorted(positions_of(layout.fields)))]:
-            blank = blank[column.where(blank).is_empty()] if len(blank) else blank
-        kept = np.delete(kept, blank)
-    items, codes = intern([column.name.strip() for column in columns])
-    order, are_ones = np.argsort(rows, kind="stable"), np.all(quantities == 1)
     holds = "marks the item" if are_ones else "is the item's quantity"
     report(f"{table.source}: read with a column for each of {len(items):,} items; a cell {holds}")
-    return Transactions(
-        items,
-        offsets_of(lengths[kept]),
-        np.repeat(codes, list(map(len, holders)))[order],
-        quantities=None if are_ones else quantities[order],
-        **fields_of(
-            table, {role: [c.where(kept) for c in own] for role, own in fields.items()}, places[kept], options
-        ),
+    lengths = np.bincount(rows, minlength=len(table.places))
+    kept = _transaction_rows(table, layout, lengths)
+    lines = Transactions(
+        items, offsets_of(lengths), np.repeat(codes, counts)[order], None if are_ones else quantities[order]
     )
+    fields = {role: [c.where(kept) for c in table.columns(own)] for role, own in layout.fields.items() if own}
+    return replace(lines[kept], **fields_of(table, fields, table.places[kept], options))
+
+
+def _present_cells(
+    table: Table, columns: list[Column], options: ReadOptions
+) -> tuple[Ints, Floats, list[int]]:
+    """The rows and quantities of the cells that hold an item, column by column, and how many each has."""
+    marks = decimal_marks(dict(enumerate(columns)), options.decimal, table.delimiter)
+    rows, quantities = [], []
+    for position, column in enumerate(columns):
+        try:
+            by_cell = _quantities(column, marks[position])
+        except CellError as error:
+            raise InputError(error.message(table, table.places)) from None
+        rows.append(np.flatnonzero((by_cell != 0)[column.codes]))
+        quantities.append(by_cell[column.codes[rows[-1]]])
+    return np.concatenate(rows), np.concatenate(quantities), list(map(len, rows))
+
+
+def _transaction_rows(table: Table, layout: OneHot, lengths: Ints) -> Ints:
+    """A row of zeros is a transaction. An empty line is not, nor is a pivot's last row of sums."""
+    blank = np.flatnonzero(lengths == 0)[: 0 if table.has_schema else None]
+    for column in table.columns([*layout.items, *positions_of(layout.fields)]):
+        blank = blank[column.where(blank).is_empty()] if len(blank) else blank
+    kept = np.delete(np.arange(len(lengths)), blank)
+    for column in table.columns([*layout.fields.get("id", ()), *table.index]) if len(kept) else ():
+        if TOTAL.fullmatch(name := column.where(kept[-1:]).texts().cells[0]):
+            place = table.places[kept[-1]]
+            table.bad_rows.add([place], f"{table.place(place)}: {name!r} is a row of sums")
+            return kept[:-1]
+    return kept
 
 
 def _quantities(column: Column, mark: str | None) -> Floats:

@@ -18,8 +18,8 @@ _ERROR_VALUES = frozenset(["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NU
 class RoleColumns:
     """`roles` has each role's columns, and `places` each row's line in the source."""
 
-    def __init__(self, table: Table, chosen: Chosen, *, may_skip: bool = True) -> None:
-        self.table, self._may_skip = table, may_skip
+    def __init__(self, table: Table, chosen: Chosen) -> None:
+        self.table = table
         self.roles = {
             role: [_as_text(column) if role in _TEXTS else column for column in table.columns(positions)]
             for role, positions in chosen.items()
@@ -69,7 +69,7 @@ class RoleColumns:
                 self.reject(lacking, message, advises=role != "id" or count <= 1 + len(lacking) // 20)
 
     def reject(self, rows: Bools, message: str, *, advises: bool = True) -> None:
-        self.table.bad_rows.add(self.places[rows].tolist(), message, advises=advises and self._may_skip)
+        self.table.bad_rows.add(self.places[rows].tolist(), message, advises=advises)
         self.take(~rows)
 
     def parsed(self, parse: Callable[[], Parsed]) -> Parsed:

@@ -1,7 +1,5 @@
 """Giving each row of a line table one item and its transaction's fields, however the export left them."""
 
-import re
-
 import numpy as np
 
 from tidemine.common.arrays import Bools
@@ -10,9 +8,7 @@ from tidemine.files.tables.lists import as_lists
 from tidemine.files.tables.numbers import NUMBER_ROLES, TRUE
 from tidemine.files.tables.role_columns import RoleColumns, filled_down
 from tidemine.files.tables.table import Column
-from tidemine.files.tables.usual_names import plain
-
-_TOTAL = re.compile(r"(?:grand |sub ?-?)?totals?:?|sum", re.IGNORECASE)
+from tidemine.files.tables.usual_names import TOTAL, plain
 
 
 def split_baskets(rows: RoleColumns, options: ReadOptions, report: Report) -> bool:
@@ -55,7 +51,7 @@ def name_uncoded_items(rows: RoleColumns, report: Report) -> None:
 
 
 def _names_goods(column: Column) -> Bools:
-    return np.array([bool(cell) and not _TOTAL.fullmatch(cell) for cell in column.cells], bool)[column.codes]
+    return np.array([bool(cell) and not TOTAL.fullmatch(cell) for cell in column.cells], bool)[column.codes]
 
 
 def fill_from_first_rows(rows: RoleColumns, report: Report) -> None:

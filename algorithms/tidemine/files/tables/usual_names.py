@@ -74,6 +74,8 @@ _EXPORTS = {
     # Toast: these prices are for the whole line.
     "menuitem": {"netprice": "netsales", "grossprice": "grosssales"},
 }
+TOTAL = re.compile(r"(?:grand |sub ?-?)?totals?:?|sum|all", re.IGNORECASE)
+"""What spreadsheets and pivots call a row or column of sums."""
 _UNIT = re.compile(r"[(\[](?![^)\]]*total)[^)\]]{0,40}[)\]]|[ _](?:usd|eur|gbp)\s*$")
 
 
