@@ -10,6 +10,7 @@ from kafka import KafkaConsumer, KafkaProducer
 from tidemine_service.checkpoint import restoring
 from tidemine_service.cli import main
 from tidemine_service.kafka import store
+from tidemine_service.kafka.rekeying import copier
 
 MOMENTS = {
     "sending": (KafkaProducer, "flush", "before"),
@@ -21,12 +22,15 @@ MOMENTS = {
 }
 
 
+REKEYING = {"rekeying": (store, "send_packed", "after"), "rekeyed": (copier, "commit_lots", "after")}
+
+
 def command(moment, calls):
     return [sys.executable, __file__, moment, str(calls)]
 
 
 def _die_at(moment, calls):
-    owner, name, when = MOMENTS[moment]
+    owner, name, when = (MOMENTS | REKEYING)[moment]
     original, counter = getattr(owner, name), count(1)
 
     def dying(*arguments, **options):

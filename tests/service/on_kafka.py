@@ -169,13 +169,17 @@ class Deployment:
         self.instances.append(Process(path, port, command))
         return self.instances[-1]
 
-    def send(self, events, key=None, partition=None):
+    def send(self, events, key=None, partition=None, topic=None, **options):
         sends = []
         for event in events:
             own = event.get("key", key) if isinstance(event, dict) else key
             sends.append(
                 self.producer.send(
-                    self.config.input, encoded(event), own and own.encode(), partition=partition
+                    topic or self.config.input,
+                    encoded(event),
+                    own and own.encode(),
+                    partition=partition,
+                    **options,
                 )
             )
         self.producer.flush()

@@ -41,11 +41,6 @@ def test_check_says_what_a_changed_configuration_does_to_the_state(deploy):
     assert "it is empty, although this service has stored state" in service.command("check")[1]
 
 
-def test_check_refuses_a_key_that_would_be_split(deploy):
-    status, said = deploy({"m": BY_KEY}, input_partitions=3, events={"key": "store"}).command("check")
-    assert (status, "would split its window" in said) == (2, True)
-
-
 def test_a_rolling_update_to_per_key_miners_is_refused(deploy):
     service = deploy({"m": ALL}, session_seconds=2)
     first = service.start().reach("running")

@@ -42,7 +42,8 @@ def command(miners: Miners, config: Config, start: Start = None, yes: Yes = Fals
     with explained(loaded.kafka):
         reset = Reset(loaded, miners)
         reset.wait_until_stopped()
-        starts = {}
+        reset.catch_up()
+        starts, layout = {}, reset.layout
         for miner, holding in reset.holdings().items():
             held = (
                 "damaged state" if holding.transactions is None else f"{holding.transactions:,} transactions"
@@ -50,8 +51,10 @@ def command(miners: Miners, config: Config, start: Start = None, yes: Yes = Fals
             say(f"This discards what {miner} holds: {held}, stored in {holding.nbytes:,} bytes.")
             if miner in loaded.miners:
                 starts[miner] = reset.starts(parsed, holding)
-                places = ", ".join(f"{offset:,} in partition {p}" for p, offset in starts[miner].items())
-                say(f"It will read {loaded.input} from offset {places}.")
+                places = ", ".join(
+                    f"{at - layout.base(p):,} in partition {p}" for p, at in starts[miner].items()
+                )
+                say(f"It will read {layout.topic} from offset {places}.")
         if not yes:
             typer.confirm("Go on?", abort=True, err=True)
             reset.wait_until_stopped()

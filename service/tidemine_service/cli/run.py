@@ -25,5 +25,7 @@ def command(config: Config) -> None:
 
     monitor = Monitor(loaded.name, {name: miner.settings for name, miner in loaded.miners.items()})
     with serve(monitor, loaded.http.host, loaded.http.port) as url:
-        logs.log.info("started", name=loaded.name, input=loaded.input, miners=list(loaded.miners), page=url)
+        logs.log.info(
+            "started", name=loaded.name, input=",".join(loaded.inputs), miners=list(loaded.miners), page=url
+        )
         Runtime(loaded, monitor).run(stop)

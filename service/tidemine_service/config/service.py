@@ -1,9 +1,9 @@
 """The whole configuration, and the names of the topics that follow from it."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
 from tidemine.constraints.constraint import column_of
 from tidemine.errors import SettingError
@@ -13,11 +13,13 @@ from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.config.miner import MinerConfig, Number, Table, Whole
 
 LONGEST_TOPIC = 249
+_TOPIC = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
+_TOPIC_RULE = "may hold only letters, digits, '.', '_' and '-'"
 
 
 def _topic_part(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9._-]*", name):
-        raise ValueError("goes into a topic's name, so it may hold only letters, digits, '.', '_' and '-'")
+    if not _TOPIC.fullmatch(name):
+        raise ValueError(f"goes into a topic's name, so it {_TOPIC_RULE}")
     return name
 
 
@@ -39,8 +41,11 @@ class LimitsConfig(Table):
 
 class Config(Table):
     name: Name = Field("tidemine", description="The consumer group, and the prefix of the service's topics.")
-    input: Name = Field("transactions", description="The topic of events.")
+    input: Name = Field("transactions", description="The topic of events, or a list of them.")
     input_partitions: Whole = Field(1, ge=1, le=10_000, description="Used only if `input` has to be created.")
+    rekey: bool | None = Field(
+        None, description="Whether to read the input through a rekeyed copy; by default where that is needed."
+    )
     catalogue_topic: Name | None = Field(
         None, description="A compacted topic: the key is an item, and the value its row of the catalogue."
     )
@@ -62,8 +67,24 @@ class Config(Table):
     gather: GatherConfig | None = None
     miners: dict[Name, MinerConfig] = Field(default_factory=dict)
 
-    @model_validator(mode="after")
-    def _check_topics(self) -> Self:
+    _more_inputs: tuple[str, ...] = PrivateAttr(())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _split_inputs(cls, stated: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """`input` stays the first topic, which is the one that `send` writes to."""
+        topics = stated.get("input") if isinstance(stated, dict) else None
+        if isinstance(topics, str):
+            topics = [topic.strip() for topic in topics.split(",")]  # As an environment variable lists them.
+        if not isinstance(topics, list):
+            return validate(stated)._checked()
+        if not topics or not all(isinstance(topic, str) and _TOPIC.fullmatch(topic) for topic in topics):
+            raise ValueError(f"input must name one topic or several, and a name {_TOPIC_RULE}")
+        config = validate(stated | {"input": topics[0]})
+        config._more_inputs = tuple(topics[1:])
+        return config._checked()
+
+    def _checked(self) -> Self:
         if not self.miners:
             raise ValueError(
                 'there is no miner: add a table such as [miners.baskets], with algorithm = "shau"'
@@ -71,6 +92,8 @@ class Config(Table):
         own, read = self.own_topics, [*self.inputs, *filter(None, [self.catalogue_topic])]
         if taken := [topic for topic in read if topic in own]:
             raise ValueError(f"input cannot be {taken[0]}, which is one of the service's own topics")
+        if self.rekey is False and self._more_inputs:
+            raise ValueError("several input topics need rekeying: leave out rekey = false")
         if len(set(read)) < len(read):
             raise ValueError("a topic is named twice, in input or catalogue_topic")
         if len(longest := max(*own, *read, key=len)) > LONGEST_TOPIC:
@@ -97,13 +120,31 @@ class Config(Table):
 
     @property
     def inputs(self) -> list[str]:
-        return [self.input]
+        return [self.input, *self._more_inputs]
+
+    @property
+    def is_keyed_by_content(self) -> bool:
+        """Whether an event's key is something other than its message's, which chose its partition."""
+        return self.events.key is not None
+
+    @property
+    def keys_cross_partitions(self) -> bool:
+        """Whether messages that belong together may be in different partitions."""
+        if self.gather is None:
+            return self.is_keyed_by_content and bool(self.per_key_miners)
+        return self.is_keyed_by_content or self.gather.by == "id"
 
     @property
     def own_topics(self) -> list[str]:
         """Those that the service writes, or may with other settings."""
         own = [self.requests_topic, self.dead_letters_topic, self.state_topic, self.key_state_topic]
-        return [*own, self.latest_topic, *map(self.patterns_topic, self.miners)]
+        return [
+            *own,
+            self.latest_topic,
+            self.rekeyed_topic,
+            self.progress_topic,
+            *map(self.patterns_topic, self.miners),
+        ]
 
     @property
     def requests_topic(self) -> str:
@@ -124,6 +165,14 @@ class Config(Table):
     @property
     def key_state_topic(self) -> str:
         return f"{self.name}.state-by-key"
+
+    @property
+    def rekeyed_topic(self) -> str:
+        return f"{self.name}.rekeyed"
+
+    @property
+    def progress_topic(self) -> str:
+        return f"{self.name}.progress"
 
     def patterns_topic(self, miner: str) -> str:
         return f"{self.name}.patterns.{miner}"

@@ -3,6 +3,7 @@
 from tidemine_service.config import Config
 from tidemine_service.ingest.events import Rejection
 from tidemine_service.messages import Message, Publisher
+from tidemine_service.messages.headers import ORIGIN, Origin, parse_origin
 from tidemine_service.telemetry.monitor import Monitor
 
 
@@ -18,8 +19,9 @@ class DeadLetters:
         is_keyed_by_message = self._config.events is None or self._config.events.key is None
         if key is None and record.key is not None and is_keyed_by_message and topic == self._config.input:
             key = record.key.decode("utf-8", "backslashreplace")
-        self._monitor.rejected(reason, text, miner or "", f"{topic}/{partition}@{record.offset}", key)
-        letter = self._publisher.dead_letter(
-            record.key, record.value, reason, text, topic, partition, record.offset, miner
-        )
+        origin = Origin(topic, partition, record.offset)
+        if self._config.rekey:
+            origin = parse_origin(dict(record.headers).get(ORIGIN, b"")) or origin
+        self._monitor.rejected(reason, text, miner or "", "{}/{}@{}".format(*origin), key)
+        letter = self._publisher.dead_letter(record.key, record.value, reason, text, *origin, miner)
         return self._config.dead_letters_topic, letter

@@ -11,6 +11,7 @@ from tidemine_service.config import Config
 from tidemine_service.kafka.connection import explained, open_admin
 from tidemine_service.kafka.group import Group
 from tidemine_service.kafka.internals import discard_producer
+from tidemine_service.kafka.layout import Layout, find_layout, layout_topics
 from tidemine_service.kafka.preflight import check_cluster
 from tidemine_service.kafka.rehearsal import rehearse
 from tidemine_service.kafka.store import fence, open_transactional
@@ -28,18 +29,22 @@ def findings(config: Config) -> Iterator[Finding]:
     with closing(open_admin(kafka)) as admin, explained(kafka):
         user = f" as {kafka.sasl_username}" if kafka.sasl_username else ""
         yield Finding("broker", f"{kafka.bootstrap_servers} answers over {kafka.security_protocol}{user}")
-        partitions = find_topics(admin, kafka, service_topics(config, config.input_partitions))
-        yield from _topics(admin, config, partitions)
+        partitions = find_topics(admin, kafka, service_topics(config, {}))
+        layout = find_layout(admin, config, partitions, trial=True)
+        partitions |= find_topics(admin, kafka, layout_topics(config, layout))
+        yield from _topics(admin, config, layout, partitions)
         _try_transactions(config)
         yield Finding("coordinators", "the cluster hosts consumer groups and transactions")
         # Miners that are no longer configured may have left their state there.
         partitions |= find_topics(admin, kafka, [Topic(config.key_state_topic, ours=False)])
-        yield from _state(config, partitions)
+        yield from _state(config, layout, partitions)
         Group(admin, config).check_shareable()
 
 
-def _topics(admin: KafkaAdminClient, config: Config, partitions: Mapping[str, int]) -> Iterator[Finding]:
-    topics = service_topics(config, partitions.get(config.input, config.input_partitions))
+def _topics(
+    admin: KafkaAdminClient, config: Config, layout: Layout, partitions: Mapping[str, int]
+) -> Iterator[Finding]:
+    topics = service_topics(config, partitions) + layout_topics(config, layout)
     create_topics(
         admin, config.kafka, [topic for topic in topics if topic.name not in partitions], trial=True
     )
@@ -47,7 +52,11 @@ def _topics(admin: KafkaAdminClient, config: Config, partitions: Mapping[str, in
         count = partitions.get(topic.name, topic.partitions)
         state = "has" if topic.name in partitions else "will be created, with"
         yield Finding("topic", f"{topic.name} {state} {count} partition{'s' * (count != 1)}")
-    check_cluster(admin, config, topics)
+    check_cluster(admin, config, layout, topics)
+    if layout_topics(config, layout):
+        yield Finding(
+            "rekeying", f"the miners read {' and '.join(config.inputs)} through {config.rekeyed_topic}"
+        )
 
 
 def _try_transactions(config: Config) -> None:
@@ -59,8 +68,8 @@ def _try_transactions(config: Config) -> None:
         discard_producer(producer)
 
 
-def _state(config: Config, partitions: Mapping[str, int]) -> Iterator[Finding]:
-    rehearsal = rehearse(config, partitions)
+def _state(config: Config, layout: Layout, partitions: Mapping[str, int]) -> Iterator[Finding]:
+    rehearsal = rehearse(config, layout, partitions)
     for miner, kept in rehearsal.kept.items():
         if miner in rehearsal.stored:
             yield Finding("state", f"{miner} goes on with {kept:,} transactions")

@@ -15,18 +15,21 @@ from tidemine_service.checkpoint.output import GLOBAL
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import is_denial, open_consumer
 from tidemine_service.kafka.group import client_id, protocol_name, unshared
+from tidemine_service.kafka.layout import Layout
 from tidemine_service.kafka.offsets import HAS_STATE, marked_partition
 from tidemine_service.telemetry.logs import log
 
 HEARTBEAT_SECONDS = 0.3
+RETRY_SECONDS = 4 * HEARTBEAT_SECONDS
+"""An instance that was fenced hears within this time whether the work is still its own."""
 _REJOIN_MS = 30_000
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     """Polls the group on a thread of its own, so that a busy pipeline never misses a rebalance."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, config: Config, layout: Layout) -> None:
+        self._config, self._layout = config, layout
         self.leases: Mapping[int, object] = {}
         """The shards to own. One that was away and has come back has a new lease, and must be restored."""
         self.is_settled = False
@@ -66,7 +69,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
         partitions = {place.partition for place in assigned}
-        shards = partitions if self._config.per_key_miners else set()
+        shards = partitions & set(range(self._layout.partitions if self._config.per_key_miners else 0))
         shards = shards | {GLOBAL} if 0 in partitions else shards
         self.leases = {shard: self.leases.get(shard) or object() for shard in shards}
         self.is_settled = True
@@ -74,7 +77,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def note_stored(self, shard: int, positions: Mapping[tuple[str, int], int]) -> None:
         """Have the group show positions that a transaction has stored."""
         for place, position in positions.items():
-            mark = HAS_STATE if place == marked_partition(self._config, shard) else ""
+            mark = HAS_STATE if place == marked_partition(self._config, shard, self._layout.topic) else ""
             self._offsets[TopicPartition(*place)] = OffsetAndMetadata(position, mark, -1)
 
     def _run(self) -> None:

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from kafka.errors import KafkaError
 
+from tidemine_service.checkpoint.output import Output
 from tidemine_service.kafka.background import in_background
 from tidemine_service.kafka.connection import BrokerError, explained, is_denial
-from tidemine_service.kafka.membership import HEARTBEAT_SECONDS, Membership
+from tidemine_service.kafka.layout import Layout, check_current
+from tidemine_service.kafka.membership import RETRY_SECONDS, Membership
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.restoring import restore_shard
 from tidemine_service.kafka.store import Store, shard_name
@@ -21,8 +23,6 @@ from tidemine_service.pipeline.shard import Shard
 from tidemine_service.telemetry.logs import log
 
 _RESTORES_AT_ONCE = 4
-# An instance that was fenced hears within a few heartbeats whether the shard is still its own.
-_RETRY_SECONDS = 4 * HEARTBEAT_SECONDS
 
 
 class _Restore(NamedTuple):
@@ -38,7 +38,8 @@ def _close_unused(restored: Future[tuple[Shard, Writer]]) -> None:
 class Ownership:
     """Keeps the pipeline's shards in step with the group's assignment, and a writer for each."""
 
-    def __init__(self, pipeline: Pipeline, membership: Membership) -> None:
+    def __init__(self, pipeline: Pipeline, membership: Membership, layout: Layout) -> None:
+        self._layout = layout
         self._pipeline, self._membership, self._context = pipeline, membership, pipeline.context
         self.writers: dict[int, Writer] = {}
         self._restores: dict[int, _Restore] = {}
@@ -88,7 +89,7 @@ class Ownership:
                 raise failure
         self.trouble = str(failure)
         log.warning(event, shard=shard_name(number), error=str(failure))
-        self._retry_at = time.monotonic() + _RETRY_SECONDS
+        self._retry_at = time.monotonic() + RETRY_SECONDS
 
     def _drop(self, number: int) -> None:
         del self._leases[number]
@@ -103,17 +104,25 @@ class Ownership:
         for number in list(self._leases):
             self._drop(number)
 
+    def _note_stored(self, number: int, output: Output) -> None:
+        layout, offsets = self._layout, {}
+        for (topic, partition), position in output.positions.items():
+            if topic == layout.input:
+                offsets[layout.topic, partition] = max(0, position - layout.base(partition))
+            else:
+                offsets[topic, partition] = position
+        self._membership.note_stored(number, offsets)
+
     def _restore(self, number: int, cancel: threading.Event) -> tuple[Shard, Writer]:
         context, started = self._context, time.monotonic()
         log.info("restoring", shard=shard_name(number))
         store = Store(context.config, number)
-        writer = Writer(
-            store, context.monitor, lambda done: self._membership.note_stored(number, done.positions)
-        )
+        writer = Writer(store, context.monitor, partial(self._note_stored, number))
         try:
             records = store.take_over(cancel)
+            check_current(context.config, self._layout)
             with closing(Offsets(context.config)) as offsets:
-                shard = restore_shard(context, number, records, writer, offsets)
+                shard = restore_shard(context, self._layout, number, records, writer, offsets)
         except Exception:
             writer.close()
             raise

@@ -1,5 +1,6 @@
 """Writes record batches whole, where kafka-python's `send` does much work for each record."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -19,21 +20,25 @@ class Packed(NamedTuple):
     last_time: int
 
 
+def now_ms() -> int:
+    return int(time.time() * 1000)
+
+
 def pack(messages: Iterable[Outgoing], most_bytes: int = _MOST_BYTES) -> Iterator[Packed]:
     """A batch is larger than `most_bytes` only if it has a single record."""
     records: list[bytes] = []
     size = first = last = 0
     most_bytes = min(most_bytes, _MOST_BYTES)
-    for key, value, time, headers in messages:
+    for key, value, stamp, headers in messages:
         rest = b"".join((_text(key), _text(value), _headers(headers) if headers else b"\0"))
         if records and size + len(rest) > most_bytes:
             yield Packed(b"".join(records), len(records), first, last)
             records, size = [], 0
         if not records:
-            first = last = time
-        elif time > last:
-            last = time
-        head = b"\0" + _varint(time - first) + _varint(len(records))
+            first = last = stamp
+        elif stamp > last:
+            last = stamp
+        head = b"\0" + _varint(stamp - first) + _varint(len(records))
         records.append(record := b"".join((_varint(len(head) + len(rest)), head, rest)))
         size += len(record)
     if records:

@@ -10,12 +10,13 @@ from tidemine_service.checkpoint.meaning import changed_meaning
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import BrokerError
 from tidemine_service.kafka.internals import try_joining
+from tidemine_service.kafka.layout import Layout
 from tidemine_service.kafka.topics import Topic, check_replicas, describe_topics
 
 _RETRY_SECONDS = 0.2
 
 
-def check_cluster(admin: KafkaAdminClient, config: Config, topics: Sequence[Topic]) -> None:
+def check_cluster(admin: KafkaAdminClient, config: Config, layout: Layout, topics: Sequence[Topic]) -> None:
     described = describe_topics(admin, topics)
     for topic in topics:
         if found := described.get(topic.name):
@@ -24,7 +25,7 @@ def check_cluster(admin: KafkaAdminClient, config: Config, topics: Sequence[Topi
                 check_replicas(admin, config.kafka, found)
     counts = {topic.name: topic.partitions for topic in topics}
     counts |= {name: len(found["partitions"]) for name, found in described.items()}
-    check_partitions(config, counts.get(config.key_state_topic, 0), counts[config.input])
+    check_partitions(config, counts.get(config.key_state_topic, 0), layout.partitions)
     _check_group(admin, config)
 
 
@@ -37,14 +38,8 @@ def _check_rights(topic: Topic, granted: list[str] | None, config: Config) -> No
 
 
 def check_partitions(config: Config, before: int, now: int) -> None:
-    if miners := config.per_key_miners:
-        if now > before:
-            raise changed_meaning(" ".join(miners), "partitions", before, now)
-        if now > 1 and config.events.key:
-            raise SettingError(
-                f"with events.key, a key can be in any of the {now} partitions of {config.input}, "
-                f"and miner {miners[0]} would split its window. Send it as the message's key instead"
-            )
+    if config.per_key_miners and now > before:
+        raise changed_meaning(" ".join(config.per_key_miners), "partitions", before, now)
 
 
 def _check_group(admin: KafkaAdminClient, config: Config) -> None:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from kafka import TopicPartition
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from tidemine_service.kafka.connection import open_consumer
+from tidemine_service.kafka.layout import Layout
 from tidemine_service.kafka.offsets import Offsets, truncated
 from tidemine_service.kafka.unpacking import unpack
 from tidemine_service.pipeline.pipeline import Pipeline
@@ -20,14 +22,17 @@ _WORK_SECONDS = 0.025
 class Reader:
     """The one consumer of the poll loop. It is in no group: positions come from the stored state."""
 
-    def __init__(self, pipeline: Pipeline, offsets: Offsets, request_partitions: int) -> None:
+    def __init__(self, pipeline: Pipeline, offsets: Offsets, layout: Layout, request_partitions: int) -> None:
         self._pipeline, self._offsets, self._config = pipeline, offsets, pipeline.context.config
+        self._layout = layout
+        self.holds_events = self.holds_requests = False
+        """Leaves them in their topics for now."""
         self._requests = [TopicPartition(self._config.requests_topic, p) for p in range(request_partitions)]
         self._positions: dict[TopicPartition, int] = {}
         self._paused: set[TopicPartition] = set()
         self._consumer = open_consumer(
             self._config.kafka,
-            whole_batches=[self._config.input],
+            whole_batches=[self._layout.topic],
             auto_offset_reset="none",
             fetch_max_wait_ms=100,
             fetch_max_bytes=4 * _LEAST_FETCH,
@@ -38,9 +43,12 @@ class Reader:
 
     def reposition(self) -> None:
         """Follow a change of the pipeline's shards."""
-        pipeline = self._pipeline
+        pipeline, layout = self._pipeline, self._layout
+        for partition, start in pipeline.starts().items():
+            if start < layout.base(partition):  # A miner that was away when rekeying began.
+                pipeline.expire(partition, layout.base(partition))
         self._positions = {
-            TopicPartition(self._config.input, p): start for p, start in pipeline.starts().items()
+            TopicPartition(layout.topic, p): start - layout.base(p) for p, start in pipeline.starts().items()
         }
         if pipeline.shards:
             self._positions |= {place: pipeline.request_start(place.partition) for place in self._requests}
@@ -74,8 +82,10 @@ class Reader:
             position = polled[-1].offset + 1 if polled else before
         if position > before:
             self._positions[place] = position
-            if place.topic == self._config.input:
-                self._pipeline.consume(place.partition, unpack(polled).since(before), position)
+            if place.topic == self._layout.topic:
+                records, base = unpack(polled).since(before), self._layout.base(place.partition)
+                records = replace(records, offsets=records.offsets + base) if base else records
+                self._pipeline.consume(place.partition, records, position + base)
             else:
                 self._pipeline.read_requests(place.partition, polled, position)
         return bool(polled) and position < end
@@ -87,8 +97,9 @@ class Reader:
             self._consumer.fetch_bytes = int(min(max(size, _LEAST_FETCH), _MOST_FETCH))
 
     def _pause_unwanted(self) -> None:
-        wanted = {TopicPartition(self._config.input, partition) for partition in self._pipeline.wanted()}
-        if not any(shard.sink.is_behind for shard in self._pipeline.shards.values()):
+        partitions = () if self.holds_events else self._pipeline.wanted()
+        wanted = {TopicPartition(self._layout.topic, partition) for partition in partitions}
+        if not (self.holds_requests or any(shard.sink.is_behind for shard in self._pipeline.shards.values())):
             wanted.update(self._requests)
         paused = self._positions.keys() - wanted
         self._consumer.pause(*paused - self._paused)
@@ -100,11 +111,11 @@ class Reader:
         for (topic, partition), position in self._positions.items():
             earliest = self._offsets.beginnings(topic, [partition])[partition]
             end = self._offsets.ends(topic, [partition])[partition]
-            if topic != self._config.input and not earliest <= position <= end:
+            if topic != self._layout.topic and not earliest <= position <= end:
                 log.debug("requests_skipped", partition=partition, position=position, earliest=earliest)
                 self._pipeline.move_requests(partition, earliest, end)
             elif position < earliest:
-                self._pipeline.expire(partition, earliest)
+                self._pipeline.expire(partition, earliest + self._layout.base(partition))
             elif position > end:
                 raise truncated(topic, partition, end, position)
         self.reposition()

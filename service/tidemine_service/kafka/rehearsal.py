@@ -10,6 +10,7 @@ from tidemine_service.checkpoint.documents import SHARD, Manifest, ShardState, m
 from tidemine_service.checkpoint.output import GLOBAL, Output
 from tidemine_service.checkpoint.records import assemble
 from tidemine_service.config import Config
+from tidemine_service.kafka.layout import Layout
 from tidemine_service.kafka.offsets import Offsets, state_partition, truncated
 from tidemine_service.kafka.restoring import restore_shard
 from tidemine_service.kafka.store import read_state
@@ -51,37 +52,39 @@ class Rehearsal:
                     f"run `tidemine reset {miner} --from earliest`"
                 )
         if self.expired:
-            yield f"{self.expired:,} offsets have expired from {config.input} unread, and will be missed"
+            yield f"{self.expired:,} offsets have expired from the input unread, and will be missed"
 
 
-def rehearse(config: Config, partitions: Mapping[str, int]) -> Rehearsal:
+def rehearse(config: Config, layout: Layout, partitions: Mapping[str, int]) -> Rehearsal:
     """`partitions` counts those of the topics that exist. Raises what the service's own restore would."""
-    rehearsal, count = Rehearsal(), partitions.get(config.input, 0)
-    context = Context(config, Monitor(config.name, {n: m.settings for n, m in config.miners.items()}), count)
+    rehearsal, monitor = Rehearsal(), Monitor(config.name, {n: m.settings for n, m in config.miners.items()})
+    context = Context(layout.for_pipeline(config), monitor, layout.partitions)
     positions: dict[int, int] = {}
     with closing(context.runner), closing(Offsets(config, partitions)) as offsets:
-        for number in (GLOBAL, *range(partitions.get(config.key_state_topic, count))):
+        for number in (GLOBAL, *range(partitions.get(config.key_state_topic, layout.partitions))):
             place = state_partition(config, number)
             records = (
                 read_state(config, place, threading.Event(), is_fenced=False)
                 if place.topic in partitions
                 else {}
             )
-            is_used = number == GLOBAL or bool(config.per_key_miners)
-            if not is_used or not (records or offsets.had_state(number)):
+            is_used = number == GLOBAL or (bool(config.per_key_miners) and number < layout.partitions)
+            if not is_used or not (records or offsets.had_state(number, layout.topic)):
                 rehearsal.stored.update(_stored(assemble(records)))
                 continue
-            with closing(restore_shard(context, number, dict(records), _NoSink(), offsets)) as shard:
+            with closing(restore_shard(context, layout, number, dict(records), _NoSink(), offsets)) as shard:
                 rehearsal.stored.update(_stored(assemble(records)))
                 rehearsal.kept.update({name: part.stream.transactions for name, part in shard.miners.items()})
                 rehearsal.nbytes = max(rehearsal.nbytes, sum(part.nbytes for part in shard.miners.values()))
                 for part in shard.miners.values():
                     for partition, cursor in part.cursors.items():
                         positions[partition] = min(cursor.position, positions.get(partition, cursor.position))
-        beginnings, ends = offsets.beginnings(config.input, positions), offsets.ends(config.input, positions)
+        beginnings, ends = (
+            layout.positions(look(layout.topic, positions)) for look in (offsets.beginnings, offsets.ends)
+        )
     for partition, position in positions.items():
         if position > ends[partition]:
-            raise truncated(config.input, partition, ends[partition], position)
+            raise truncated(layout.topic, partition, ends[partition], position)
         rehearsal.expired += max(0, beginnings[partition] - position)
     return rehearsal
 

@@ -23,10 +23,13 @@ from tidemine_service.checkpoint.records import Chunker, Edits, assemble, is_our
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import open_admin
 from tidemine_service.kafka.group import Group
+from tidemine_service.kafka.layout import find_layout
 from tidemine_service.kafka.offsets import Offsets
+from tidemine_service.kafka.rekeying.copier import Copier
 from tidemine_service.kafka.store import Store
 from tidemine_service.kafka.topics import Topic, ensure_service_topics, find_topics
 from tidemine_service.messages.requests import no_such_miner
+from tidemine_service.telemetry.monitor import Monitor
 
 D = TypeVar("D", bound=Document)
 
@@ -58,7 +61,8 @@ class Reset:
         with closing(open_admin(config.kafka)) as admin:
             counts = ensure_service_topics(admin, config)
             counts |= find_topics(admin, config.kafka, [Topic(config.key_state_topic, compacted=True)])
-        self._partitions = range(counts[config.input])
+            self.layout = find_layout(admin, config, counts)
+        self._partitions = range(self.layout.partitions)
         self._request_partitions = range(counts[config.requests_topic])
         self._key_shards = range(counts.get(config.key_state_topic, 0))
 
@@ -67,6 +71,17 @@ class Reset:
             group = Group(admin, self._config)
             if running := group.lasting(group.members):
                 raise SettingError(f"stop every instance of {self._config.name} first; these run: {running}")
+
+    def catch_up(self) -> None:
+        """Rekey all that the inputs hold, so that a time or their end has a place in the rekeyed topic."""
+        config = self._config
+        if self.layout.is_rekeyed:
+            with closing(Offsets(config, isolation="read_committed")) as offsets:
+                ends = offsets.input_ends()
+            with closing(Copier(config, self.layout, Monitor(config.name, {}), is_reset=True)) as copier:
+                copier.step()
+                while any(copier.positions.get(place, 0) < end for place, end in ends.items()):
+                    copier.step()
 
     def holdings(self) -> dict[str, Holding]:
         found = dict.fromkeys(self._miners, Holding(0, 0, {}))
@@ -90,13 +105,17 @@ class Reset:
 
     def starts(self, start: str | float | None, holding: Holding) -> dict[int, int]:
         """Input offsets: "earliest", "latest", those of a time, or for None where the miner had got to."""
-        topic, partitions = self._config.input, self._partitions
+        topic, partitions, shifted = self.layout.topic, self._partitions, self.layout.positions
         with closing(Offsets(self._config)) as offsets:
-            earliest, ends = offsets.beginnings(topic, partitions), offsets.ends(topic, partitions)
+            earliest, ends = (
+                shifted(offsets.beginnings(topic, partitions)),
+                shifted(offsets.ends(topic, partitions)),
+            )
+            if isinstance(start, str):
+                return {"earliest": earliest, "latest": ends}[start]
             if start is not None:
-                named = {"earliest": earliest, "latest": ends}
-                return named[start] if isinstance(start, str) else offsets.at_time(topic, partitions, start)
-            reached = offsets.committed(topic, partitions) | holding.positions
+                return shifted(offsets.at_time(topic, partitions, start))
+            reached = shifted(offsets.committed(topic, partitions)) | holding.positions
         return {
             p: reached[p] if earliest[p] <= reached.get(p, -1) <= ends[p] else earliest[p] for p in partitions
         }
@@ -129,9 +148,9 @@ class Reset:
         partitions = [p for p in self._partitions if shard in (GLOBAL, p)]
         fresh = [miner for miner in self._miners if miner in belong and partitions]
         with closing(Offsets(config)) as offsets:
-            ends = offsets.ends(config.input, self._partitions)
+            ends = self.layout.positions(offsets.ends(self.layout.topic, self._partitions))
             blank, no_requests = ShardState(), RequestsState()
-            if records or offsets.had_state(shard):
+            if records or offsets.had_state(shard, self.layout.topic):
                 # Should these be lost, no other miner starts empty unasked, and no request is answered twice.
                 blank.miners = belong
                 no_requests.positions = offsets.ends(config.requests_topic, self._request_partitions)
@@ -143,6 +162,9 @@ class Reset:
         edits: Edits = {SHARD: state.encode(), REQUESTS: requests.encode()}
         for miner in fresh:
             cursors = {p: CursorState(position=starts[miner][p]) for p in partitions}
-            manifest = Manifest(meaning=meaning_of(config, miner, len(self._partitions)), cursors=cursors)
+            manifest = Manifest(
+                meaning=meaning_of(self.layout.for_pipeline(config), miner, len(self._partitions)),
+                cursors=cursors,
+            )
             edits[manifest_name(miner)] = manifest.encode()
         return edits

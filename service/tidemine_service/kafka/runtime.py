@@ -11,6 +11,7 @@ from tidemine_service.clock import Clock
 from tidemine_service.config import Config
 from tidemine_service.kafka.background import close_unused, in_background
 from tidemine_service.kafka.connection import BrokerError, is_denial
+from tidemine_service.kafka.layout import LayoutChangedError
 from tidemine_service.kafka.session import LONGEST_POLL, Session
 from tidemine_service.kafka.unpacking import unpack
 from tidemine_service.pipeline.pipeline import Pipeline
@@ -32,11 +33,15 @@ class Runtime:
         gc.set_threshold(50_000, 20, 100)  # Windows hold no cycles, and every collection walks through them.
         warming = threading.Thread(target=self._warm_up, name="warm-up", daemon=True)
         warming.start()
-        if session := self._connect(stop):
+        while session := self._connect(stop):
             with closing(session):
                 self.pipeline = session.pipeline
-                while not stop.is_set():
-                    session.turn(stop, is_warm=not warming.is_alive())
+                try:
+                    while not stop.is_set():
+                        session.turn(stop, is_warm=not warming.is_alive())
+                    self._monitor.enter(State.STOPPING)
+                except LayoutChangedError:
+                    self._monitor.enter(State.STARTING, f"going over to {self._config.rekeyed_topic}")
                 session.drain()
         log.info("stopped")
 

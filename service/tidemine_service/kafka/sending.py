@@ -1,7 +1,6 @@
 """Publishing messages in order, for `send`, `request` and the demo. Every send is checked."""
 
 import contextlib
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -12,7 +11,7 @@ from kafka.partitioner import murmur2
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import explained, open_producer
 from tidemine_service.kafka.internals import SentBatch, discard_producer, send_packed
-from tidemine_service.kafka.packing import Outgoing, pack
+from tidemine_service.kafka.packing import Outgoing, now_ms, pack
 from tidemine_service.kafka.topics import partition_count
 
 _DELIVERY_SECONDS = 60
@@ -30,7 +29,7 @@ class Sender:
 
     def send(self, messages: Iterable[tuple[bytes | None, bytes]]) -> None:
         """Start these (key, value) pairs on their way, and wait for those of the call before."""
-        now, lots = int(time.time() * 1000), defaultdict[int, list[Outgoing]](list)
+        now, lots = now_ms(), defaultdict[int, list[Outgoing]](list)
         for key, value in messages:
             lots[partition_of(key, self.partitions)].append((key, value, now, ()))
         started = [

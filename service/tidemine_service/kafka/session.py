@@ -10,15 +10,17 @@ from tidemine_service.clock import Clock
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import BrokerError, explained, is_denial, open_admin
 from tidemine_service.kafka.group import Group
+from tidemine_service.kafka.inputs import Parts, open_input
+from tidemine_service.kafka.layout import find_layout, layout_topics
 from tidemine_service.kafka.membership import Membership
 from tidemine_service.kafka.offsets import Offsets
 from tidemine_service.kafka.ownership import Ownership
-from tidemine_service.kafka.preflight import check_cluster, check_partitions
+from tidemine_service.kafka.preflight import check_cluster
 from tidemine_service.kafka.reader import Reader
 from tidemine_service.kafka.rehearsal import rehearse
 from tidemine_service.kafka.reply_topics import ReplyTopics
 from tidemine_service.kafka.topic_watch import TopicWatch
-from tidemine_service.kafka.topics import ensure_service_topics, service_topics
+from tidemine_service.kafka.topics import ensure_service_topics, find_topics, service_topics
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.telemetry.logs import log
@@ -43,28 +45,36 @@ class Session:
         config = self._config
         with closing(open_admin(config.kafka)) as admin:
             partitions = ensure_service_topics(admin, config)
-            topics = service_topics(config, partitions[config.input])
-            check_cluster(admin, config, topics)
             group = Group(admin, config)
+            self._layout = layout = find_layout(admin, config, partitions)
+            topics = service_topics(config, partitions) + layout_topics(config, layout)
+            partitions |= find_topics(admin, config.kafka, layout_topics(config, layout))
+            check_cluster(admin, config, layout, topics)
             group.remove_predecessor()
             group.check_shareable()
             if not config.per_key_miners and group.members():
-                rehearse(config, partitions)  # A standby must not be ready unless it could take over.
+                rehearse(config, layout, partitions)  # A standby must not be ready unless it could take over.
             self._topics = resources.enter_context(closing(TopicWatch(admin, config, topics)))
         return partitions
 
     def _open_clients(self, resources: ExitStack, partitions: dict[str, int]) -> None:
-        config = self._config
-        self._offsets = resources.enter_context(closing(Offsets(config)))
+        config, layout, keep = self._config, self._layout, resources.enter_context
         replies = ReplyTopics(config, self._clock)
         context = Context(
-            config, self._monitor, partitions[config.input], self._clock, murmur2, replies.problem
+            layout.for_pipeline(config),
+            self._monitor,
+            layout.partitions,
+            self._clock,
+            murmur2,
+            replies.problem,
         )
-        self.pipeline = resources.enter_context(closing(Pipeline(context)))
-        reader = Reader(self.pipeline, self._offsets, partitions[config.requests_topic])
-        self._reader = resources.enter_context(closing(reader))
-        self._membership = resources.enter_context(closing(Membership(config)))
-        self._ownership = resources.enter_context(closing(Ownership(self.pipeline, self._membership)))
+        offsets = keep(closing(Offsets(config)))
+        self.pipeline = pipeline = keep(closing(Pipeline(context)))
+        self._reader = keep(closing(Reader(pipeline, offsets, layout, partitions[config.requests_topic])))
+        self._membership = keep(closing(Membership(config, layout)))
+        self._ownership = keep(closing(Ownership(pipeline, self._membership, layout)))
+        parts = Parts(config, layout, pipeline, offsets, self._reader, self._membership, self._ownership)
+        self._input = keep(closing(open_input(parts)))
 
     def turn(self, stop: threading.Event, is_warm: bool) -> None:
         """One round of the poll loop. Nothing is read until the compiled code `is_warm`."""
@@ -73,6 +83,7 @@ class Session:
             with explained(self._config.kafka):
                 raise self._membership.failure
         if self._ownership.update(may_restore=not self._trouble):
+            self._input.follow_shards()
             self._reader.reposition()
         try:
             with explained(self._config.kafka):
@@ -93,24 +104,18 @@ class Session:
         self._topics.raise_if_unfit()
 
     def _read(self, stop: threading.Event, is_warm: bool) -> None:
-        pipeline, config = self.pipeline, self._config
-        if pipeline.shards and is_warm:
+        pipeline = self.pipeline
+        # Only once all of a lone partition's shards are fenced is it known that no one has begun rekeying it.
+        is_unsure = self._layout.partitions == 1 and self._ownership.is_restoring
+        if pipeline.shards and is_warm and not is_unsure:
             self._reader.poll(self._poll_seconds())
         else:
             with self._monitor.polling():
                 stop.wait(LONGEST_POLL)
-        if not pipeline.needs_ends and self._clock.monotonic() - self._looked_at < _LOOK_SECONDS:
-            return
-        asked_at = self._clock.monotonic()
-        ends = self._offsets.ends(config.input, range(pipeline.context.input_partitions))
-        self._looked_at, self._trouble = self._clock.monotonic(), ""
-        if (count := self._offsets.partition_count(config.input)) > len(ends):
-            check_partitions(config, len(ends), count)
-            log.info("input_grew", partitions=count)
-            pipeline.follow_input(count)
-            self._reader.reposition()
-        else:
-            pipeline.see_ends(ends, asked_at)
+        since = self._clock.monotonic() - self._looked_at
+        if since >= _LOOK_SECONDS or (pipeline.needs_ends and not self._layout.must_switch):
+            self._input.look()
+            self._looked_at, self._trouble = self._clock.monotonic(), ""
 
     def _poll_seconds(self) -> float:
         """Nothing can wake a poll when a search ends, so polls are short while a young one runs."""
@@ -121,10 +126,12 @@ class Session:
 
     def _state(self, is_warm: bool) -> tuple[State, str]:
         pipeline = self.pipeline
-        if self._trouble:
-            return State.WAITING, self._trouble
+        if trouble := self._trouble or self._input.trouble:
+            return State.WAITING, trouble
         if any(writer.is_stalled for writer in self._ownership.writers.values()):
             return State.WAITING, f"Kafka at {self._config.kafka.bootstrap_servers} is slow to commit"
+        if self._layout.must_switch and pipeline.shards:
+            return State.STARTING, f"going over to {self._config.rekeyed_topic}"
         if self._ownership.is_restoring:
             return State.RESTORING, self._ownership.trouble
         if not is_warm:
@@ -142,7 +149,6 @@ class Session:
 
     def drain(self) -> None:
         """Commit what is due. Whatever takes too long is not lost: the next owner does it again."""
-        self._monitor.enter(State.STOPPING)
         writers, deadline = self._ownership.writers.values(), self._clock.monotonic() + _DRAIN_SECONDS
         while self._clock.monotonic() < deadline and not any(writer.failure for writer in writers):
             if self.pipeline.flush() and all(writer.is_idle for writer in writers):

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 
@@ -13,8 +14,9 @@ from tidemine_service.checkpoint.output import GLOBAL, Output
 from tidemine_service.checkpoint.records import Chunker
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import BrokerError, open_consumer, open_producer
-from tidemine_service.kafka.internals import discard_producer, init_transactions
+from tidemine_service.kafka.internals import discard_producer, init_transactions, send_packed
 from tidemine_service.kafka.offsets import state_partition
+from tidemine_service.kafka.packing import Outgoing, pack
 
 TRANSACTION_SECONDS = 60
 _STALLED_SECONDS = 30
@@ -45,16 +47,39 @@ def fence(producer: KafkaProducer, config: Config, seconds: float) -> None:
         )
 
 
+def commit_lots(producer: KafkaProducer, lots: Mapping[TopicPartition, Sequence[Outgoing]]) -> None:
+    """One transaction, with these messages for each partition."""
+    producer.begin_transaction()
+    for batch in [
+        send_packed(producer, place, packed) for place, lot in lots.items() for packed in pack(lot)
+    ]:
+        batch.get(TRANSACTION_SECONDS)
+    producer.commit_transaction()
+
+
 def read_state(
-    config: Config, partition: TopicPartition, cancel: threading.Event, *, is_fenced: bool = True
+    config: Config,
+    partition: TopicPartition,
+    cancel: threading.Event,
+    *,
+    is_fenced: bool = True,
+    last: int | None = None,
 ) -> dict[bytes, bytes]:
-    """The latest committed value of each key. Unless its writer `is_fenced`, as of the start of this call."""
+    """The latest committed value of each key. Unless its writer `is_fenced`, as of the start of this call.
+
+    `last` reads only so many offsets before the end.
+    """
     records: dict[bytes, bytes] = {}
     options = {"fetch_max_wait_ms": 10, "max_partition_fetch_bytes": 8 << 20, "max_poll_records": 100_000}
     with closing(open_consumer(config.kafka, **options)) as consumer:
         consumer.assign([partition])
         # This end stands before any open transaction. Those that fencing aborts may still be open.
         stable = math.inf if is_fenced else consumer.end_offsets([partition])[partition]
+        if last is not None:
+            first, end = (
+                look([partition])[partition] for look in (consumer.beginning_offsets, consumer.end_offsets)
+            )
+            consumer.seek(partition, max(first, end - last))
         position, moved_at = None, time.monotonic()
         # The position says when to stop, not the last record: the log ends in a transaction's marker.
         while (
@@ -98,7 +123,11 @@ class Store:
     def commit_records(self, records: list[tuple[bytes, bytes | None]], output: Output) -> int:
         producer, (topic, partition) = self._producer, self._partition
         producer.begin_transaction()
-        sends = [producer.send(to, value, key, headers) for to, (key, value, headers) in output.messages]
+        # The only message for the progress topic is the plan, in its first partition.
+        sends = [
+            producer.send(to, value, key, headers, 0 if to == self._config.progress_topic else None)
+            for to, (key, value, headers) in output.messages
+        ]
         sends += [producer.send(topic, value, key, partition=partition) for key, value in records]
         producer.flush(TRANSACTION_SECONDS)
         for send in sends:

@@ -1,6 +1,6 @@
 """Finding the service's topics, making the missing ones, and refusing the unfit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, errors
@@ -26,14 +26,22 @@ class Topic(NamedTuple):
     """Whether the service publishes to it, so that its settings matter. False for the input."""
     holds_state: bool = False
     """Whether stored state depends on what it holds, so that an empty one cannot take its place."""
+    settings: tuple[tuple[str, str], ...] = ()
+    """Others that it is created with."""
 
 
-def service_topics(config: Config, input_partitions: int) -> list[Topic]:
-    """Every topic that the service uses. Windows by key are stored in the partition that they come from."""
+def input_topics(config: Config) -> list[Topic]:
+    return [Topic(name, config.input_partitions, ours=False, holds_state=True) for name in config.inputs]
+
+
+def service_topics(config: Config, counts: Mapping[str, int]) -> list[Topic]:
+    """The topics of every service, given the partition counts of the inputs that exist."""
+    # Windows by key are stored in the partition that they come from.
+    input_partitions = max(counts.get(name, config.input_partitions) for name in config.inputs)
     by_key = [Topic(config.key_state_topic, input_partitions, compacted=True, holds_state=True)]
     catalogue = [Topic(name, compacted=True, ours=False) for name in filter(None, [config.catalogue_topic])]
     return [
-        Topic(config.input, input_partitions, ours=False, holds_state=True),
+        *input_topics(config),
         *catalogue,
         Topic(config.requests_topic),
         *(Topic(config.patterns_topic(miner)) for miner in config.miners),
@@ -45,9 +53,8 @@ def service_topics(config: Config, input_partitions: int) -> list[Topic]:
 
 
 def ensure_service_topics(admin: KafkaAdminClient, config: Config) -> dict[str, int]:
-    events = Topic(config.input, config.input_partitions, ours=False)
-    input_partitions = ensure_topics(admin, config.kafka, [events])[config.input]
-    return ensure_topics(admin, config.kafka, service_topics(config, input_partitions))
+    inputs = ensure_topics(admin, config.kafka, input_topics(config))
+    return ensure_topics(admin, config.kafka, service_topics(config, inputs))
 
 
 def partition_count(config: Config, topic: str) -> int:
@@ -152,6 +159,7 @@ def _settings(config: KafkaConfig, topic: Topic) -> dict[str, str]:
     return {
         "cleanup.policy": "compact" if topic.compacted else "delete",
         "max.message.bytes": str(max(config.max_batch_bytes, _KAFKA_DEFAULT_BYTES)),
+        **dict(topic.settings),
     }
 
 

@@ -40,6 +40,7 @@ class Pipeline:
         self.view = View(context, self._groups, self._lock)
         self._reporter = Reporter(context)
         self._ends: Mapping[int, int] = {}
+        self._upstream = 0
         self._runs_on_from = self._ends_asked_at = -math.inf
         context.monitor.metrics.memory_limit.set(self.memory_limit)
 
@@ -131,11 +132,20 @@ class Pipeline:
     def needs_ends(self) -> bool:
         return any(shard.requests.needs_ends for shard in self.shards.values())
 
-    def see_ends(self, ends: Mapping[int, int], asked_at: float) -> None:
-        """The input's end offsets, open transactions included, looked up after the last request was read."""
+    def see_ends(self, ends: Mapping[int, int], asked_at: float, *, is_whole: bool = True) -> None:
+        """The input's end offsets, open transactions included, looked up after the last request was read.
+
+        They are not whole while earlier events have yet to be rekeyed, and requests then wait for others.
+        """
         self._ends, self._ends_asked_at = ends, asked_at
-        for shard in self.shards.values():
+        for shard in self.shards.values() if is_whole else ():
             shard.requests.see_ends(ends)
+
+    def see_upstream(self, offsets: int, *, is_behind: bool) -> None:
+        """How much waits to be rekeyed. While rekeying is behind, a drained input is not a quiet one."""
+        self._upstream = offsets
+        if is_behind:
+            self._runs_on_from = max(self._runs_on_from, self._clock.monotonic() + _FRESH_SECONDS)
 
     def lose_broker(self) -> None:
         """The input is not known to be quiet until producers have had time to resend."""
@@ -198,7 +208,9 @@ class Pipeline:
     def _report(self, at_once: bool = False) -> None:
         requests = sum(len(shard.requests.waiting) for shard in self.shards.values())
         lag = sum(max(0, self._ends.get(p, 0) - start) for p, start in self.starts().items())
-        self._reporter.report(self._groups.values(), requests, lag, at_once)
+        self._reporter.report(
+            self._groups.values(), requests, lag + self._upstream * (GLOBAL in self.shards), at_once
+        )
 
     def flush(self) -> bool:
         """Commit all that is ready, and start nothing new. Returns whether nothing is left."""

@@ -50,7 +50,8 @@ class ShardMiner:
         self._letters, self._letter_bytes = Output(), 0
         self._reads_alone = False
 
-        keyless, batch_seconds = context.input_partitions == 1, config.settings.batch_seconds
+        keyless = context.input_partitions == 1 or bool(context.config.rekey)
+        batch_seconds = config.settings.batch_seconds
         self._source = Source(name, context.decoder, clock, keyless, batch_seconds, config.future_margin)
         self.cursors = {p: Cursor(self._source, p, state, documents) for p, state in manifest.cursors.items()}
         self._log.restore(manifest.windows, documents)

@@ -1,0 +1,1 @@
+"""Copies the inputs into one topic, partitioned by the events' own keys, exactly once."""
