@@ -7,11 +7,17 @@ from tidemine_service.cli.flags import Config
 
 
 def command(config: Config) -> None:
-    """Run the service until SIGTERM or Ctrl-C, which commit what is due and exit with status 0."""
+    """Run the service until SIGTERM or Ctrl-C, which commit what is due and exit with status 0.
+
+    SIGHUP reads the miners' catalogue files again.
+    """
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # Setting an event takes a lock that the interrupted code may hold.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    reloads: list[int] = []
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda number, _: reloads.append(number))
 
     from tidemine_service.config import load_config
     from tidemine_service.telemetry import logs
@@ -28,4 +34,4 @@ def command(config: Config) -> None:
         logs.log.info(
             "started", name=loaded.name, input=",".join(loaded.inputs), miners=list(loaded.miners), page=url
         )
-        Runtime(loaded, monitor).run(stop)
+        Runtime(loaded, monitor).run(stop, reloads)

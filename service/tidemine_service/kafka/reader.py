@@ -1,7 +1,7 @@
 """Reads the input and the requests for the pipeline's shards, from where their state says."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -58,7 +58,8 @@ class Reader:
         self._consumer.resume(*self._positions)
         self._paused = set()
 
-    def poll(self, seconds: float) -> None:
+    def poll(self, seconds: float, before_events: Callable[[], None]) -> None:
+        """`before_events` is called when some have arrived, before the pipeline gets them."""
         self._pause_unwanted()
         try:
             with self._pipeline.context.monitor.polling():
@@ -70,6 +71,8 @@ class Reader:
             return self._find_places()
         if polled:
             self._consumer.prefetch()
+        if any(place.topic == self._layout.topic for place in polled):
+            before_events()
         started = time.monotonic()
         has_backlog = [self._hand_over(place, polled.get(place, ())) for place in self._positions]
         return self._pace(time.monotonic() - started, any(has_backlog))

@@ -3,6 +3,7 @@
 import gc
 import sys
 import threading
+from collections.abc import Sized
 from concurrent.futures import wait
 from contextlib import closing
 
@@ -27,7 +28,8 @@ class Runtime:
         self.pipeline: Pipeline | None = None
         """For other threads, which may use its `view`. None until the cluster has been reached."""
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: threading.Event, reloads: Sized = ()) -> None:
+        """Each time that `reloads` grows, the catalogue files are read again."""
         # Each step of a commit or a search waits this long for the thread that decodes.
         sys.setswitchinterval(0.001)
         gc.set_threshold(50_000, 20, 100)  # Windows hold no cycles, and every collection walks through them.
@@ -35,9 +37,11 @@ class Runtime:
         warming.start()
         while session := self._connect(stop):
             with closing(session):
-                self.pipeline = session.pipeline
+                self.pipeline, reloaded = session.pipeline, 0
                 try:
                     while not stop.is_set():
+                        if reloaded < (reloaded := len(reloads)):
+                            session.pipeline.reload_catalogues()
                         session.turn(stop, is_warm=not warming.is_alive())
                     self._monitor.enter(State.STOPPING)
                 except LayoutChangedError:

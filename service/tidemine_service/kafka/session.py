@@ -8,6 +8,7 @@ from kafka.partitioner import murmur2
 
 from tidemine_service.clock import Clock
 from tidemine_service.config import Config
+from tidemine_service.kafka.catalogue_reader import CatalogueReader
 from tidemine_service.kafka.connection import BrokerError, explained, is_denial, open_admin
 from tidemine_service.kafka.group import Group
 from tidemine_service.kafka.inputs import Parts, open_input
@@ -70,6 +71,9 @@ class Session:
         )
         offsets = keep(closing(Offsets(config)))
         self.pipeline = pipeline = keep(closing(Pipeline(context)))
+        self._catalogue = None
+        if config.catalogue_topic:
+            self._catalogue = keep(closing(CatalogueReader(pipeline, offsets, config.catalogue_topic)))
         self._reader = keep(closing(Reader(pipeline, offsets, layout, partitions[config.requests_topic])))
         self._membership = keep(closing(Membership(config, layout)))
         self._ownership = keep(closing(Ownership(pipeline, self._membership, layout)))
@@ -95,7 +99,7 @@ class Session:
             pipeline.lose_broker()
             self._reader.reposition()  # Records may have been polled and not handed over.
             stop.wait(_LOOK_SECONDS)
-        if is_warm:
+        if is_warm and self._has_catalogue:
             pipeline.step()
         state, detail = self._state(is_warm)
         self._monitor.enter(state, detail)
@@ -107,15 +111,27 @@ class Session:
         pipeline = self.pipeline
         # Only once all of a lone partition's shards are fenced is it known that no one has begun rekeying it.
         is_unsure = self._layout.partitions == 1 and self._ownership.is_restoring
-        if pipeline.shards and is_warm and not is_unsure:
-            self._reader.poll(self._poll_seconds())
+        if pipeline.shards and is_warm and self._has_catalogue and not is_unsure:
+            self._reader.poll(self._poll_seconds(), self._read_catalogue)
+        elif is_warm and not self._has_catalogue:
+            self._read_catalogue()
         else:
             with self._monitor.polling():
                 stop.wait(LONGEST_POLL)
         since = self._clock.monotonic() - self._looked_at
         if since >= _LOOK_SECONDS or (pipeline.needs_ends and not self._layout.must_switch):
             self._input.look()
+            if is_warm:
+                self._read_catalogue()  # For the labels and groups of the next results.
             self._looked_at, self._trouble = self._clock.monotonic(), ""
+
+    @property
+    def _has_catalogue(self) -> bool:
+        return self._catalogue is None or self._catalogue.is_loaded
+
+    def _read_catalogue(self) -> None:
+        if self._catalogue is not None:
+            self._catalogue.catch_up()
 
     def _poll_seconds(self) -> float:
         """Nothing can wake a poll when a search ends, so polls are short while a young one runs."""
@@ -136,6 +152,8 @@ class Session:
             return State.RESTORING, self._ownership.trouble
         if not is_warm:
             return State.STARTING, "loading the compiled search; the first time, compiling it takes a while"
+        if not self._has_catalogue:
+            return State.STARTING, f"reading {self._config.catalogue_topic}"
         if pipeline.is_full:
             return State.MEMORY_LIMIT, (
                 f"the windows hold more than limits.window_megabytes ({pipeline.memory_limit / 1e6:g}), so "

@@ -166,6 +166,8 @@ def _settings(config: KafkaConfig, topic: Topic) -> dict[str, str]:
 def _tuning(topic: Topic, replicas: int) -> dict[str, str]:
     """What it is better off with."""
     tuning = {"min.insync.replicas": "2"} if replicas >= _USUAL_REPLICAS else {}
+    if topic.compacted and not topic.ours:  # A replay needs the catalogue's earlier prices.
+        return tuning | {"min.compaction.lag.ms": str(30 * 86_400_000)}
     # Only closed segments are compacted, and a restore reads all that has not been.
     return tuning | ({"segment.bytes": str(64 << 20), "segment.ms": "3600000"} if topic.compacted else {})
 
