@@ -41,22 +41,24 @@ class Cluster:
             ensure_topics(admin, self.kafka, [Topic(f"{self.prefix}.{name}", partitions, ours=False)])
         return f"{self.prefix}.{name}"
 
-    def send_events(self, producer: KafkaProducer, topic: str, count: int, partitions: int = 1) -> None:
+    def send_events(
+        self, producer: KafkaProducer, topic: str, count: int, partitions: int = 1, stores: int = _STORES
+    ) -> None:
         """Events of eight lines, from stores that are spread evenly over the partitions."""
         for first in range(0, count, _LOT):
             baskets = generate.eight_lines(min(_LOT, count - first), self.bench.seed + first)
             sent = [
-                producer.send(topic, event, b"store %d" % (number % _STORES), partition=number % partitions)
+                producer.send(topic, event, b"store %d" % (number % stores), partition=number % partitions)
                 for number, event in enumerate(generate.events(baskets, first))
             ]
             producer.flush()
             for future in sent:
                 future.get()
 
-    def filled(self, name: str, count: int) -> str:
+    def filled(self, name: str, count: int, stores: int = _STORES) -> str:
         topic = self.topic(name)
         with closing(open_producer(self.kafka)) as producer:
-            self.send_events(producer, topic, count)
+            self.send_events(producer, topic, count, stores=stores)
         return topic
 
     def configure(self, name: str, topic: str, miner: dict[str, Any], **top: Any) -> Path:
