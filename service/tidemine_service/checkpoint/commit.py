@@ -13,6 +13,8 @@ from tidemine_service.clock import Clock
 
 _SOONEST_SECONDS = 0.05
 """Results that follow each other faster than this share a checkpoint."""
+_REST_FACTOR = 30
+"""And so do those within this many times what the last one took, which with many keys is long."""
 
 
 class Results(Protocol):
@@ -60,6 +62,7 @@ class Committer:
         self._clock, self._every_seconds = clock, every_seconds
         self._waiting: dict[str, _Checkpoint] = {}
         self._checkpointed_at = dict.fromkeys(miners, -math.inf)
+        self._rests = dict.fromkeys(miners, _SOONEST_SECONDS)
         self._committed_at = -math.inf
         self._stored_positions: dict[str, Positions] = {}
 
@@ -75,10 +78,11 @@ class Committer:
             # 2. Checkpoint a miner when it is time, or when a result waits for the events that it covers.
             results, waited = miner.schedule, now - self._checkpointed_at[name]
             is_time = miner.is_changed and (at_once or waited >= self._every_seconds)
-            has_result = results.has_ended_job and (at_once or waited >= _SOONEST_SECONDS)
+            has_result = results.has_ended_job and (at_once or waited >= self._rests[name])
             if name not in self._waiting and (is_time or has_result):
                 self._waiting[name] = _Checkpoint(miner.checkpoint(), len(results))
-                self._checkpointed_at[name] = now
+                rest = min(_REST_FACTOR * (self._clock.monotonic() - now), self._every_seconds)
+                self._checkpointed_at[name], self._rests[name] = now, max(rest, _SOONEST_SECONDS)
 
             # 3. Hold it back until the batches that it closes are mined: no restore would close them again.
             checkpoint = self._waiting.get(name)

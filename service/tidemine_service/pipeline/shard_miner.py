@@ -124,6 +124,7 @@ class ShardMiner:
         if not len(transactions):
             return []
         admission = self.stream.offer(transactions, self._on_batch, moves_clock=False)
+        self.schedule.launch_filled()
         self._context.monitor.metrics.duplicates.labels(self.name).inc(admission.duplicates)
         for kind in ("revisions", "voids", "unmatched"):
             if count := getattr(admission, kind):
@@ -156,6 +157,7 @@ class ShardMiner:
     def advance(self, watermark: float) -> None:
         if watermark > self.watermark:
             self.stream.advance(watermark, self._on_batch)
+            self.schedule.launch_filled()
 
     def rewind(self, watermark: float) -> None:
         """Put the watermark back. Batches that are then ahead of it wait."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 from tidemine.errors import SettingError, TidemineError
+from tidemine.queries.bulk import mine_small_windows
 from tidemine.queries.results import empty_result
 from tidemine.queries.sides import EmptySide
 from tidemine.result import Result
@@ -106,13 +107,31 @@ class QueryRunner:
         self, miner: str, trigger: str, snapshots: Sequence[Snapshot], query: Query, stop: threading.Event
     ) -> list[Answer | SearchError]:
         """One query on many windows. Where it fails for one, the error takes that result's place."""
+        in_bulk = (
+            self._in_bulk(miner, trigger, snapshots, query) if len(snapshots) > 1 else [None] * len(snapshots)
+        )
         outcomes: list[Answer | SearchError] = []
-        for snapshot in snapshots:
+        for snapshot, result in zip(snapshots, in_bulk, strict=True):
             try:
-                outcomes.append(self.run(miner, trigger, snapshot, query, stop))
+                outcomes.append(self.run(miner, trigger, snapshot, query, stop) if result is None else result)
             except SearchError as error:
                 outcomes.append(error)
         return outcomes
+
+    def _in_bulk(
+        self, miner: str, trigger: str, snapshots: Sequence[Snapshot], query: Query
+    ) -> list[Result | None]:
+        """None for each window that must be mined by itself."""
+        started = time.monotonic()
+        try:
+            results = mine_small_windows(snapshots, query)
+        except Exception as error:
+            self._failure(miner, trigger, snapshots[0], error)
+            return [None] * len(snapshots)
+        found, seconds = [result for result in results if result is not None], time.monotonic() - started
+        for result in found:
+            self.monitor.published(miner, trigger, result, seconds / len(found))
+        return results
 
     def _answer(
         self, trigger: str, snapshot: Snapshot, task: Task, stop: threading.Event, others: Sequence[Snapshot]

@@ -18,8 +18,8 @@ from tidemine_service.queries.missed import Missed
 from tidemine_service.queries.reports import Reports
 from tidemine_service.queries.responder import Responder
 
-_KEYS_AT_ONCE = 200
-_TIMER_JOBS = 8
+_KEYS_AT_ONCE = 400
+_TIMER_JOBS = 32
 
 
 class _Job(NamedTuple):
@@ -38,6 +38,7 @@ class Schedule:
         self._jobs: deque[_Job] = deque()
         self._missed, self._timer_jobs = missed, 0
         self._stale: set[str | None] = set()
+        self._filled: dict[str | None, Snapshot] = {}
         self._round: list[str | None] = []
         self._next_round = self._clock.monotonic() + self._config.every_seconds
         self._catalogue: Catalogue | None = None
@@ -51,7 +52,15 @@ class Schedule:
         return self._reports.nbytes + sys.getsizeof(self._stale)
 
     def batch_filled(self, snapshot: Snapshot) -> None:
-        self._publish("batch", [snapshot])
+        """Notes a window whose batch has ended. `launch_filled` must follow, before any checkpoint."""
+        if snapshot.key in self._filled or len(self._filled) >= _KEYS_AT_ONCE:
+            self.launch_filled()
+        self._filled[snapshot.key] = snapshot
+
+    def launch_filled(self) -> None:
+        if self._filled:
+            self._publish("batch", list(self._filled.values()))
+            self._filled = {}
 
     def windows_changed(self, keys: Iterable[str | None]) -> None:
         if self._config.every_seconds or self._config.every_batch:
