@@ -70,7 +70,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: .venv/.installed
-	$(INSTALL) -e '.[dev,distributed,plot]'
+	$(INSTALL) -e '.[dev,distributed,plot,registry]'
 	@touch $@
 
 .venv/.bench: .venv/.installed

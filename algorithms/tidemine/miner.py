@@ -22,6 +22,7 @@ from tidemine.suggestions import Suggestions
 from tidemine.windows.arrival import Arrival
 
 if TYPE_CHECKING:  # Events and frames are loaded on first use: mining a file should not wait for them.
+    from tidemine.events import EventMapping
     from tidemine.pending import Pending
 
 _BATCHING = {"batch_size", "batch_seconds"}
@@ -44,6 +45,7 @@ class Miner:
     """
 
     def __init__(self, algorithm: str | Settings, **settings: Any) -> None:
+        self._events = _as_mapping(settings.pop("events", None))
         if "catalogue" in settings:
             settings["catalogue"] = _as_catalogue(settings["catalogue"])
         if isinstance(algorithm, Settings):
@@ -64,6 +66,9 @@ class Miner:
 
     def add(self, transaction: Any) -> None:
         """Add one transaction: quantities by item, a list of items or lines, or an event."""
+        if self._events and not isinstance(transaction, Transactions):
+            self.extend([transaction])
+            return
         if self._pending is None:
             from tidemine.pending import Pending
 
@@ -210,7 +215,7 @@ class Miner:
         return self._stream
 
     def _checked(self, source: Any) -> Arrival:
-        transactions = _as_transactions(source)
+        transactions = _as_transactions(source, self._events)
         arrival = self._settled().prepare(transactions)
         if arrival.refusals:
             refusal = arrival.refusals[0]
@@ -249,13 +254,21 @@ def _as_catalogue(source: Any) -> Any:
     return source
 
 
-def _as_transactions(source: Any) -> Transactions:
+def _as_mapping(events: Any) -> "EventMapping | None":
+    if events is None:
+        return None
+    from tidemine.events import EventMapping
+
+    return EventMapping.of(events)
+
+
+def _as_transactions(source: Any, events: "EventMapping | None") -> Transactions:
     if isinstance(source, Transactions):
-        return source
+        return replace(source, id_rule=events.ids) if events and events.ids else source
     if hasattr(source, "columns") or getattr(source, "ndim", 0) == 2:
         from tidemine.frames import from_frame
 
         return from_frame(source)
-    from tidemine.events import to_transactions
+    from tidemine.events.objects import decode_objects, to_transactions
 
-    return to_transactions(source)
+    return decode_objects(source, events) if events else to_transactions(source)

@@ -57,7 +57,7 @@ class Pending:
         quantity = 1.0 if is_bare or line.quantity is None else max(1.0, abs(line.quantity))
         size = _largest(price) if is_bare else _largest(price, line.amount, line.price)
         if self._settings.utility == "profit":
-            size += _largest(cost, getattr(line, "cost", None))
+            size += _largest(cost, None if is_bare else line.cost)
         return quantity * size if quantity <= LARGEST_QUANTITY / MAX_LINES else math.inf
 
 

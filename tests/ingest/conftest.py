@@ -1,3 +1,3 @@
-from tests.service.conftest import deploy, service
+from tests.service.conftest import clock, deploy, service
 
-__all__ = ["deploy", "service"]
+__all__ = ["clock", "deploy", "service"]

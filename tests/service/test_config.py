@@ -8,10 +8,11 @@ import pytest
 
 from tidemine import limits
 from tidemine.errors import SettingError
-from tidemine.events import EventMapping
 from tidemine.settings import SETTINGS, Settings
 from tidemine_service.config import Config, MinerConfig, load_config
+from tidemine_service.config.events import EventsConfig
 from tidemine_service.config.kafka import KafkaConfig
+from tidemine_service.config.registry import RegistryConfig
 from tidemine_service.config.service import HttpConfig, LimitsConfig
 from tidemine_service.messages.requests import MAX_REQUEST_BYTES
 
@@ -162,4 +163,8 @@ def test_the_page_of_limits_has_the_numbers_in_force():
 def test_the_reference_page_has_every_key():
     page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
     assert [row for row in reference_rows() if row not in page] == []
-    assert all(f"`{field.name}`" in page for field in fields(EventMapping))
+    feeds = "".join(
+        (Path(__file__).parents[2] / "docs" / name).read_text() for name in ("feeds.md", "messages.md")
+    )
+    names = [*(field.name for field in fields(EventsConfig)), *RegistryConfig.model_fields]
+    assert [name for name in names if f"`{name}`" not in feeds and f"\n{name} = " not in feeds] == []

@@ -17,6 +17,7 @@ from tidemine.common.name_table import LONG, Names, code_of, first_bytes, mixed,
 from tidemine.common.words import SLACK, load_word
 from tidemine.events.schema import check_items
 from tidemine.limits import MAX_LINES
+from tidemine.model.catalogue import item_name
 from tidemine.model.transactions import Transactions
 
 _DONE, _NOT_PLAIN, _NAMES_FULL = range(3)
@@ -49,7 +50,7 @@ def bare_baskets(given: Sequence[Any]) -> Transactions | None:
         check_items(written)
     except msgspec.ValidationError:
         return None
-    items, merged = intern(written, str)
+    items, merged = intern(written, item_name)
     return Transactions(items, offsets, merged[codes[: offsets[-1]]], are_events=True)
 
 

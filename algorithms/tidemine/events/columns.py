@@ -11,16 +11,28 @@ import numpy as np
 from tidemine.common.arrays import Array, Floats, Ints
 from tidemine.common.interning import intern
 from tidemine.events.mapping import EventMapping
-from tidemine.model.transactions import Transactions
+from tidemine.events.money import scaled
+from tidemine.model.catalogue import item_name
+from tidemine.model.transactions import VOID, Transactions
 
 _BARE = (str, int)
 
 
 def to_columns(
-    events: Sequence[Any], times: list[float], mapping: EventMapping, places: Ints | None
+    events: Sequence[Any],
+    times: list[float],
+    mapping: EventMapping,
+    places: Ints | None,
+    actions: Array | None = None,
 ) -> Transactions:
     """Events and their lines may be any objects that have the standard fields as attributes."""
-    baskets = [event.items for event in events]
+    if actions is None:
+        baskets = [event.items for event in events]
+    else:
+        baskets = [
+            () if void else event.items
+            for event, void in zip(events, (actions == VOID).tolist(), strict=True)
+        ]
     lines = list(chain.from_iterable(baskets))
     try:
         written, stated = [line.item for line in lines], None
@@ -28,20 +40,23 @@ def to_columns(
         stated = [type(line) not in _BARE for line in lines]
         written = [line if type(line) in _BARE else line.item for line in lines]
         lines = list(compress(lines, stated))
-    items, codes = intern(written, str)
+    items, codes = intern(written, item_name)
     return Transactions(
         items,
         np.fromiter(accumulate(map(len, baskets), initial=0), np.int64, len(baskets) + 1),
         codes,
         quantities=_numbers([line.quantity for line in lines], stated, 1.0),
-        prices=_numbers([line.price for line in lines], stated, nan),
-        amounts=_numbers([line.amount for line in lines], stated, nan),
+        prices=scaled(_numbers([line.price for line in lines], stated, nan), mapping.money_scale),
+        amounts=scaled(_numbers([line.amount for line in lines], stated, nan), mapping.money_scale),
+        costs=scaled(_numbers([line.cost for line in lines], stated, nan), mapping.money_scale),
         probabilities=_numbers([line.probability for line in lines], stated, 1.0),
         times=None if times.count(nan) == len(times) else np.array(times),
-        keys=texts_of([event.key for event in events]) if mapping.key else None,
-        ids=texts_of([event.id for event in events]),
+        keys=keys_of([event.key for event in events]) if mapping.key else None,
+        ids=_ids([event.id for event in events]),
         are_events=True,
         places=places,
+        actions=actions,
+        id_rule=mapping.id_rule,
     )
 
 
@@ -65,7 +80,14 @@ def _numbers(values: list[float | None], stated: list[bool] | None, default: flo
     return spread
 
 
-def texts_of(values: list[str | int | None]) -> Array | None:
+def keys_of(values: list[str | int | None]) -> Array | None:
+    if _none_stated(values):
+        return None
+    keys, codes = intern(values)
+    return np.array([None if key is None or key == "" else item_name(key) for key in keys], object)[codes]
+
+
+def _ids(values: list[str | int | None]) -> Array | None:
     if _none_stated(values):
         return None
     return np.array([None if value is None or value == "" else str(value) for value in values], object)

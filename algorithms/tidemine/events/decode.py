@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from tidemine.common.arrays import Ints
+from tidemine.common.arrays import Array, Ints
 from tidemine.errors import Refusal
 from tidemine.events.bounds import past_limits, strip_registry_header
 from tidemine.events.columns import to_columns
 from tidemine.events.mapping import STANDARD, EventMapping
 from tidemine.events.schema import Shape
+from tidemine.events.selecting import SKIP, select
 from tidemine.events.timestamps import parse_timestamps
-from tidemine.model.transactions import Transactions
+from tidemine.model.transactions import ADD, VOID, Transactions
 
 REASONS = ("not_json", "schema", "limit")
 _FAILURES = (ValueError, msgspec.DecodeError)
@@ -29,58 +30,80 @@ class Decoded(NamedTuple):
     places: Ints
     """Their positions among all."""
     refusals: list[Refusal]
+    actions: Array | None = None
+    """Theirs, unless all are `ADD`. A void has only `id`, `timestamp`, `key` and `line_id`."""
 
 
 def decode_events(
     messages: Sequence[bytes | None], mapping: EventMapping | None = None
 ) -> tuple[Transactions, list[Refusal]]:
-    """The good messages, with each one's index in `places`, and a refusal for each of the others."""
+    """The good messages, with each one's index in `places`, and a refusal for each bad one."""
     mapping = mapping or STANDARD
-    events, times, places, refusals = decode_messages(messages, Shape(mapping))
-    return to_columns(events, times, mapping, places), refusals
+    events, times, places, refusals, actions = decode_messages(messages, [Shape(mapping)])
+    return to_columns(events, times, mapping, places, actions), refusals
 
 
-def decode_messages(messages: Sequence[bytes | None], shape: Shape, other: Shape | None = None) -> Decoded:
-    """A message that does not fit `shape` may have the `other`."""
-    bodies = [message or b"" for message in messages]
+def decode_messages(
+    messages: Sequence[bytes | None], shapes: Sequence[Shape], actions: Array | None = None
+) -> Decoded:
+    """Each message takes the first shape that it fits. `actions` stand in for the mapping's conditions."""
+    mapping, bodies = shapes[0].mapping, [message or b"" for message in messages]
     refusals = past_limits(bodies)
     for position in refusals:
         bodies[position] = b""
-    good = _decode_each(bodies, shape, other, refusals)
-    places = np.delete(np.arange(len(bodies)), list(refusals)) if refusals else np.arange(len(bodies))
-    times, errors = parse_timestamps([message.timestamp for message in good])
+    if actions is None and (mapping.where or mapping.void_when):
+        actions = select(bodies, mapping)
+    if actions is None:
+        good, places = _decode_each(bodies, np.arange(len(bodies)), shapes, refusals)
+    else:
+        good, places = _decode_by_action(bodies, actions, shapes, refusals)
+    times, errors = parse_timestamps([message.timestamp for message in good], mapping.zone)
     if errors:
         refusals |= {int(places[i]): Refusal(int(places[i]), "schema", text) for i, text in errors.items()}
         kept = np.delete(np.arange(len(good)), list(errors))
         good, times, places = [good[i] for i in kept], [times[i] for i in kept], places[kept]
-    return Decoded(good, times, places, sorted(refusals.values()))
+    own = None if actions is None or (actions[places] == ADD).all() else actions[places]
+    return Decoded(good, times, places, sorted(refusals.values()), own)
+
+
+def _decode_by_action(
+    bodies: list[bytes], actions: Array, shapes: Sequence[Shape], refusals: dict[int, Refusal]
+) -> tuple[list[Any], Ints]:
+    places = np.flatnonzero((actions != SKIP) & (actions != VOID))
+    good, places = _decode_each([bodies[place] for place in places.tolist()], places, shapes, refusals)
+    if len(at := np.flatnonzero(actions == VOID)):
+        voids, at = _decode_each(
+            [bodies[place] for place in at], at, [Shape(shapes[0].mapping, "void")], refusals
+        )
+        good, places = good + voids, np.append(places, at)
+        order = np.argsort(places)
+        good, places = [good[row] for row in order.tolist()], places[order]
+    return good, places
 
 
 def _decode_each(
-    bodies: list[bytes], shape: Shape, other: Shape | None, refusals: dict[int, Refusal]
-) -> list[Any]:
-    """The messages that decode. The others are added to `refusals`."""
+    bodies: list[bytes], places: Ints, shapes: Sequence[Shape], refusals: dict[int, Refusal]
+) -> tuple[list[Any], Ints]:
+    """The messages that decode, and their places. The others are added to `refusals`."""
     good: list[Any] = []
-    decode, rest, failed = _decoder(shape), iter(bodies), 0
+    failed: list[int] = []
+    decode, rest = _decoder(shapes[0]), iter(bodies)
     while True:
         try:
             good.extend(map(decode, rest))  # After a failure, this goes on from the next message.
-            return good
+            return good, np.delete(places, failed) if failed else places
         except _FAILURES:
-            position = len(good) + failed
-        body = strip_registry_header(bodies[position])
-        message = _attempt(body, shape)
-        if (
-            isinstance(message, Exception)
-            and other
-            and not isinstance(second := _attempt(body, other), Exception)
-        ):
-            message = second
-        if isinstance(message, Exception):
-            refusals.setdefault(position, Refusal(position, *_diagnose(body, shape, message)))
-            failed += 1
+            row = len(good) + len(failed)
+        body, errors = strip_registry_header(bodies[row]), []
+        for shape in shapes:
+            if not isinstance(outcome := _attempt(body, shape), Exception):
+                good.append(outcome)
+                break
+            errors.append(outcome)
         else:
-            good.append(message)
+            failed.append(row)
+            place = int(places[row])
+            refusals.setdefault(place, Refusal(place, *_diagnose(body, shapes[0], errors[0])))
 
 
 @cache
@@ -106,7 +129,8 @@ def _diagnose(body: bytes, shape: Shape, error: Exception) -> tuple[str, str]:
     if not isinstance(_attempt(body, shape._replace(has_limits=False)), Exception):
         return "limit", reworded(error)
     is_only_missing = not isinstance(_attempt(body, _lenient(shape)), Exception)
-    return "schema", reworded(error) + (_MARK_IT if is_only_missing else "")
+    kind = "it is a void, which must name its transaction: " if shape.form == "void" else ""
+    return "schema", kind + reworded(error) + (_MARK_IT if is_only_missing else "")
 
 
 @cache

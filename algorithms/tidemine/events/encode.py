@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from tidemine.common.arrays import Array
-from tidemine.events.mapping import STANDARD, EventMapping
-from tidemine.events.schema import Shape
-from tidemine.model.transactions import Transactions
+from tidemine.errors import InputError
+from tidemine.events.mapping import EVENT_FIELDS, LINE_FIELDS, STANDARD, EventMapping
+from tidemine.events.money import scaled
+from tidemine.events.paths import put_at, tree_of, value_at
+from tidemine.model.transactions import VOID, Transactions
 
 
 def encode_events(transactions: Transactions, mapping: EventMapping | None = None) -> list[bytes]:
@@ -20,44 +22,60 @@ def encode_events(transactions: Transactions, mapping: EventMapping | None = Non
 
 
 def to_events(transactions: Transactions, mapping: EventMapping) -> Iterable[Any]:
-    shape = Shape(mapping)
     lines = np.array(transactions.items, object)[transactions.codes].tolist()
-    numbers = {
-        "quantity": transactions.quantities,
-        "price": transactions.prices,
-        "amount": transactions.amounts,
-        "probability": transactions.probabilities,
-    }
-    for name in ("quantity", "probability"):
-        if numbers[name] is None and mapping.requires(name):
-            numbers[name] = np.ones(len(lines))
+    money = {"price": transactions.prices, "amount": transactions.amounts, "cost": transactions.costs}
+    numbers = {name: scaled(column, mapping.money_scale, undo=True) for name, column in money.items()}
+    for name, column in (("quantity", transactions.quantities), ("probability", transactions.probabilities)):
+        numbers[name] = np.ones(len(lines)) if column is None and mapping.requires(name) else column
     if any(column is not None or mapping.requires(name) for name, column in numbers.items()):
-        lines = list(_build(shape.line, {"item": lines} | _stated(numbers)))
+        lines = list(_objects(mapping.paths_of(LINE_FIELDS), {"item": lines} | _stated(numbers)))
     baskets = [lines[start:end] for start, end in pairwise(transactions.offsets.tolist())]
     others = {"id": transactions.ids, "timestamp": transactions.times, "key": transactions.keys}
-    return _build(shape.message, {"items": baskets} | _stated(others))
+    events = _objects(mapping.paths_of(EVENT_FIELDS), {"items": baskets} | _stated(others))
+    voids = np.zeros(len(baskets), bool) if transactions.actions is None else transactions.actions == VOID
+    if voids.any() and not mapping.void_when:
+        raise InputError(
+            f"{transactions.place(int(voids.argmax()))}: a void needs events.void_when to be sent"
+        )
+    if not mapping.where and not voids.any():
+        return events
+    return [
+        _marked(event, mapping.void_when if void else mapping.where)
+        for event, void in zip(events, voids, strict=True)
+    ]
+
+
+def _marked(event: Any, conditions: Mapping[str, Any]) -> Any:
+    """The event, with the fields that make it match."""
+    document = msgspec.to_builtins(event)
+    for path, values in conditions.items():
+        if value_at(document, path) is None:
+            put_at(document, path, values[0])
+    return document
 
 
 def _stated(columns: Mapping[str, Array | None]) -> dict[str, Iterable[Any]]:
-    """The columns as Python objects, None where nothing is stated."""
+    """The columns that there are, as Python objects, None where nothing is stated."""
     return {
-        name: repeat(None) if column is None else np.where(column != column, None, column).tolist()  # type: ignore[call-overload]
+        name: np.where(column != column, None, column).tolist()  # type: ignore[call-overload]
         for name, column in columns.items()
+        if column is not None
     }
 
 
-def _build(struct: Any, columns: Mapping[str, Iterable[Any]]) -> Iterable[Any]:
-    """An object of the struct's shape for each row. A field that is no column is a nested object."""
-    fields = msgspec.structs.fields(struct)
-    members = (
-        columns[field.name] if field.name in columns else _build(field.type, columns) for field in fields
-    )
-    return map(_positional(struct), *members)
+def _objects(paths: Mapping[str, tuple[str, ...]], columns: Mapping[str, Iterable[Any]]) -> Iterable[Any]:
+    """An object for each row, with each column's value at its first path."""
+    return _nested(tree_of({own[0]: columns[name] for name, own in paths.items() if name in columns}))
+
+
+def _nested(tree: dict[str, Any]) -> Iterable[Any]:
+    members = (_nested(branch) if isinstance(branch, dict) else branch for branch in tree.values())
+    return map(_positional(tuple(tree)), *members)
 
 
 @cache
-def _positional(struct: Any) -> Any:
-    """The same fields, taken by position, so that `map` can fill them."""
-    names = dict(zip(struct.__struct_fields__, struct.__struct_encode_fields__, strict=True))
-    fields = [(name, Any, None) for name in names]
-    return msgspec.defstruct(struct.__name__, fields, rename=names, omit_defaults=True, gc=False)
+def _positional(names: tuple[str, ...]) -> Any:
+    """A type with these fields, taken by position, so that `map` can fill them."""
+    attributes = {f"field{position}": name for position, name in enumerate(names)}
+    members = [(attribute, Any, None) for attribute in attributes]
+    return msgspec.defstruct("Written", members, rename=attributes, omit_defaults=True, gc=False)

@@ -1,6 +1,7 @@
 """The forms in which the library takes transactions: plain Python objects."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from math import nan
 from typing import Any
@@ -11,9 +12,9 @@ import numpy as np
 from tidemine.errors import InputError
 from tidemine.events.baskets import bare_baskets
 from tidemine.events.columns import to_columns
-from tidemine.events.decode import reworded
+from tidemine.events.decode import decode_events, reworded
 from tidemine.events.encode import to_events
-from tidemine.events.mapping import WITH_KEYS
+from tidemine.events.mapping import WITH_KEYS, EventMapping
 from tidemine.events.schema import Shape
 from tidemine.events.timestamps import parse_timestamp
 from tidemine.model.transactions import Transactions
@@ -30,11 +31,7 @@ def to_transactions(transactions: Iterable[Any]) -> Transactions:
     - a list, tuple or set of items, of lines as dicts, or of (item, quantity, price) tuples;
     - an event, `{"items": [...], "timestamp": ..., "key": ..., "id": ...}`.
     """
-    if isinstance(transactions, str | bytes | Mapping) or not isinstance(transactions, Iterable):
-        raise InputError(
-            f"expected many transactions, not one {type(transactions).__name__}: "
-            "use add for a single transaction, and tidemine.read for a file"
-        )
+    transactions = _many(transactions)
     # Only a sequence can be read twice, and a generator may refill the object that it has yielded.
     if isinstance(transactions, Sequence) and (baskets := bare_baskets(transactions)):
         return baskets
@@ -103,3 +100,47 @@ def _builtin(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     raise TypeError(f"a transaction cannot hold {value!r:.80}")
+
+
+def decode_objects(transactions: Iterable[Any], mapping: EventMapping) -> Transactions:
+    """As `to_transactions`, for events with a producer's own names, units or conditions."""
+    bodies = []
+    for position, transaction in enumerate(_many(transactions)):
+        try:
+            bodies.append(msgspec.json.encode(_as_message(transaction, mapping), enc_hook=_builtin))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"transaction {position + 1}: {reworded(error)}") from None
+    decoded, refusals = decode_events(bodies, mapping)
+    for position, _, message in refusals[:1]:
+        raise InputError(f"transaction {position + 1}: {message}")
+    assert decoded.places is not None
+    return replace(decoded, places=decoded.places + 1, unit="transaction")
+
+
+def _as_message(transaction: Any, mapping: EventMapping) -> Any:
+    is_dict = isinstance(transaction, Mapping)
+    if is_dict and (mapping.items or ((mapping.where or mapping.void_when) and "items" not in transaction)):
+        message = dict(transaction)
+    else:
+        event = _as_event(transaction)
+        message = {**event, **_plain(event)}
+    _check_finite(message)
+    return message
+
+
+def _check_finite(value: Any) -> None:
+    """JSON would hold such a number as null, which then takes a default."""
+    if isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_finite(inner)
+    elif isinstance(value, float | np.floating) and not np.isfinite(value):
+        raise ValueError(f"a transaction cannot hold {value}: use None for a missing value")
+
+
+def _many(transactions: Any) -> Iterable[Any]:
+    if isinstance(transactions, str | bytes | Mapping) or not isinstance(transactions, Iterable):
+        raise InputError(
+            f"expected many transactions, not one {type(transactions).__name__}: "
+            "use add for a single transaction, and tidemine.read for a file"
+        )
+    return transactions

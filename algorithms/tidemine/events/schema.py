@@ -5,13 +5,13 @@ msgspec decodes JSON straight into those types, and checks it on the way.
 
 from decimal import Decimal
 from functools import cache
-from operator import attrgetter
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
-from tidemine.events.mapping import STANDARD, EventMapping, check_paths
+from tidemine.events.mapping import LINE_FIELDS, STANDARD, EventMapping
+from tidemine.events.structs import Member, struct_of
 from tidemine.limits import MAX_LINES, MAX_NUMBER, MAX_TEXT
 
 _Whole = Annotated[int, Meta(ge=-(2**63) + 1, le=2**63 - 1)]
@@ -35,25 +35,32 @@ _LINE_FIELDS = {
     "price": _Field(_Number, Decimal, "The value of one unit."),
     "amount": _Field(_Number, Decimal, "The line's total. It takes the place of quantity times price."),
     "probability": _Field(_Probability, _Probability, "That the item is there, 1 unless stated."),
+    "cost": _Field(_Number, Decimal, "What one unit costs the seller, for profit."),
 }
 _EVENT_FIELDS = {
     "id": _Field(
-        _Text | _Whole, str | int, "An event that repeats a key, an id and its content is a duplicate."
+        _Text | _Whole,
+        str | int,
+        "Tells a duplicate, a revision or a void of an earlier event with this key.",
     ),
-    "timestamp": _Field(_Text | float, str | float, "ISO 8601 (UTC if it has no zone), or Unix seconds."),
+    "timestamp": _Field(
+        _Text | float, str | float, "ISO 8601, or a Unix time in seconds, milliseconds or microseconds."
+    ),
     "key": _Field(_Text | _Whole, str | int, "The store or sensor."),
 }
-LINE_FIELDS = tuple(_LINE_FIELDS)
+_LINE_ID = {"line_id": _EVENT_FIELDS["id"]}
+_READING = _Field(_Number | bool | _Text, Any)
+_FURTHER = {"error": _Field(_Number, Decimal)}
 
 
 class Shape(NamedTuple):
     """One form of message, under a mapping."""
 
     mapping: EventMapping = STANDARD
-    is_line: bool = False
-    """Whether the message is a single line beside its id and time, and not a whole event."""
-    numbers: tuple[tuple[str, str], ...] = ()
-    """The names and paths of further optional numbers in a single line, such as a sensor's reading."""
+    form: Literal["event", "line", "readings", "void"] = "event"
+    """Beside its id and time it holds lines, a single line, only further fields, or nothing."""
+    further: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """The names and paths of the fields that hold a sensor's readings, or their `error`."""
     has_limits: bool = True
 
     @property
@@ -61,78 +68,45 @@ class Shape(NamedTuple):
         """The type to decode to. Each field is an attribute under its standard name, however deep it lies."""
         return _message_type(self)
 
-    @property
-    def line(self) -> Any:
-        """The type of a whole event's lines."""
-        return _line_type(self)
-
-
-@cache
-def _line_type(shape: Shape) -> Any:
-    return _struct("Line", _tree(_LINE_FIELDS, shape), shape)
-
 
 @cache
 def _message_type(shape: Shape) -> Any:
-    if shape.is_line:
-        numbers = {name: _Field(_Number, Decimal) for name, _ in shape.numbers}
-        fields = _EVENT_FIELDS | _LINE_FIELDS | {"line_id": _EVENT_FIELDS["id"]} | numbers
-        return _struct("Message", _tree(fields, shape), shape)
-    line = shape.line
+    if shape.form == "event":
+        return struct_of("Event", _members(_EVENT_FIELDS | {"items": _items(shape)}, shape))
+    if shape.form == "void":
+        members = _members(_EVENT_FIELDS | _LINE_ID, shape)
+        required = {"id": True, "key": members["key"].required}
+        return struct_of("Void", {n: m._replace(required=required.get(n, False)) for n, m in members.items()})
+    further = {
+        name: Member(
+            paths, _FURTHER.get(name, _READING)[0 if shape.has_limits else 1], shape.form == "readings"
+        )
+        for name, paths in shape.further
+    }
+    line = _LINE_FIELDS if shape.form == "line" else {}
+    return struct_of("Message", _members(_EVENT_FIELDS | line | _LINE_ID, shape) | further)
+
+
+def _items(shape: Shape) -> _Field:
+    line = struct_of("Line", _members(_LINE_FIELDS, shape))
     may_be_bare = not any(map(shape.mapping.requires, LINE_FIELDS[1:]))
     limited, unlimited = (line | _Item, line | _AnyItem) if may_be_bare else (line, line)
-    items = _Field(
+    return _Field(
         Annotated[list[limited], Meta(max_length=MAX_LINES)],  # type: ignore[valid-type]
         list[unlimited],  # type: ignore[valid-type]
         "The lines. A bare item is a line with nothing else stated.",
     )
-    return _struct("Event", _tree(_EVENT_FIELDS | {"items": items}, shape), shape)
 
 
-def _tree(fields: dict[str, _Field], shape: Shape) -> dict[str, Any]:
-    """The producer's nested objects, with (name, field) at the leaves."""
-    known = shape.mapping.paths | dict(shape.numbers)
-    paths = {name: known[name] for name in fields if name in known}
-    check_paths(paths)
-    tree: dict[str, Any] = {}
-    for name, path in paths.items():
-        *parents, last = path.split(".")
-        branch = tree
-        for parent in parents:
-            branch = branch.setdefault(parent, {})
-        branch[last] = (name, fields[name])
-    return tree
-
-
-def _struct(title: str, tree: dict[str, Any], shape: Shape) -> Any:
-    members: list[Any] = []
-    nested: dict[str, str] = {}
-    for position, (written, branch) in enumerate(tree.items()):
-        if isinstance(branch, dict):
-            attribute = f"part{position}"
-            kind = _struct(f"{title}_{position}", branch, shape)
-            nested |= {name: f"{attribute}.{name}" for name in _leaves(branch)}
-            default = msgspec.NODEFAULT if any(map(shape.mapping.requires, _leaves(branch))) else kind()
-        else:
-            attribute, field = branch
-            required = shape.mapping.requires(attribute)
-            kind = field.kind if shape.has_limits else field.unlimited
-            kind = Annotated[kind if required else kind | None, Meta(description=field.text)]
-            default = msgspec.NODEFAULT if required else None
-        members.append((attribute, kind, msgspec.field(default=default, name=written)))
-    # Events hold no cycles, so the collector need not follow them.
-    struct = msgspec.defstruct(title, members, kw_only=True, frozen=True, gc=False)
-    for name, path in nested.items():
-        setattr(struct, name, property(attrgetter(path)))
-    return struct
-
-
-def _leaves(tree: dict[str, Any]) -> list[str]:
-    return [
-        name
-        for branch in tree.values()
-        for name in (_leaves(branch) if isinstance(branch, dict) else branch[:1])
-    ]
+def _members(fields: dict[str, _Field], shape: Shape) -> dict[str, Member]:
+    mapping, members = shape.mapping, {}
+    paths = mapping.paths_of(tuple(fields))
+    for name, field in fields.items():
+        if name == "item" and len(paths[name]) > 1:
+            field = _EVENT_FIELDS["id"]  # An empty item gives way to the next path.
+        kind = field.kind if shape.has_limits else field.unlimited
+        members[name] = Member(paths.get(name, ()), kind, mapping.requires(name), field.text)
+    return members
 
 
 def check_items(items: list[Any]) -> None:

@@ -7,9 +7,9 @@ import re
 from functools import partial
 from os import PathLike
 
-from tidemine.files.bad_rows import BadRows
+from tidemine.errors import SettingError, option
 from tidemine.files.names import report_twins, with_composed_names
-from tidemine.files.options import ReadOptions, Report
+from tidemine.files.options import EVENT_OPTIONS, ReadOptions, Report
 from tidemine.files.sizes import check_lines
 from tidemine.files.source import Source, load
 from tidemine.model.transactions import Transactions
@@ -42,6 +42,12 @@ def read_transactions(
 
 def finished(transactions: Transactions, options: ReadOptions, report: Report) -> Transactions:
     """The last steps for every form: limits, names, and the span or key that was asked for."""
+    if not transactions.are_events:
+        for name in EVENT_OPTIONS:
+            if getattr(options, name):
+                raise SettingError(
+                    option(name) + f" applies only to files of events, which {transactions.source} is not"
+                )
     whole = with_composed_names(check_lines(transactions))
     report_twins(whole, report)
     if not len(whole):
@@ -62,9 +68,7 @@ def _read(source: Source, options: ReadOptions, report: Report, threads: int | N
     if form == "events":
         from tidemine.files.event_files import read_events
 
-        found = read_events(source, bad_rows := BadRows(options.skip_bad_rows))
-        bad_rows.tell(report)
-        return found
+        return read_events(source, options, report)
     if form == "pami":
         from tidemine.files.pami import read_pami
 

@@ -2,7 +2,7 @@
 
 import codecs
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -53,6 +53,19 @@ class ReadOptions:
         str, "The order in dates like 01/02/03, if it is in doubt.", choices=("dmy", "mdy", "ymd")
     )
     encoding: str | None = _option(str, "The text's encoding, such as cp1252 or utf-16, if it is not UTF-8.")
+    where: tuple[str, ...] | None = _option(
+        tuple, "Keep only the events with this value, such as type=purchase.", shown="FIELD=VALUE"
+    )
+    void_when: tuple[str, ...] | None = _option(
+        tuple, "An event with this value takes back the one with its id.", shown="FIELD=VALUE"
+    )
+    ids: str | None = _option(
+        str, "When an event's known id makes it a revision.", choices=("timed", "unique", "repeat")
+    )
+    money_scale: str | None = _option(
+        str, "What events' money is multiplied by: 0.01 for cents.", shown="NUMBER"
+    )
+    timezone: str | None = _option(str, "The zone of events' times that state none, such as Europe/Berlin.")
     since: str | None = _option(str, "Keep transactions from this time on, such as 2024-03-01.", shown="TIME")
     until: str | None = _option(str, "Keep transactions before this time.", shown="TIME")
     key: str | None = _option(str, "Keep the transactions of this key, such as a store.")
@@ -71,6 +84,7 @@ class ReadOptions:
         return any(getattr(self, name) is not None for name in READ_OPTIONS if name.endswith("_column"))
 
 
+EVENT_OPTIONS = ("where", "void_when", "ids", "money_scale", "timezone")
 READ_OPTIONS = {option.name: option for option in fields(ReadOptions)}
 
 
@@ -88,6 +102,8 @@ def _checked(name: str, value: Any) -> Any:
             codecs.decode(b"", value) + ""
         except (LookupError, TypeError, ValueError):
             raise SettingError(f"unknown encoding {value!r}: try utf-8, cp1252 or utf-16") from None
+    if name in ("where", "void_when") and isinstance(value, Mapping):
+        return value
     if rules["kind"] is bool:
         if not isinstance(value, bool):
             raise SettingError(f"{name} must be True or False, not {value!r}")

@@ -67,6 +67,8 @@ class Transactions:
     source: str = ""
     places: Ints | None = None
     """The line of `source` at which each transaction starts."""
+    unit: str = "line"
+    """What `places` count."""
     costs: Floats | None = None
     """Of one unit; NaN where a line has none."""
     actions: Array | None = None
@@ -111,5 +113,7 @@ class Transactions:
 
     def place(self, position: int) -> str:
         """Where a transaction came from, for an error message."""
-        place = f"transaction {position + 1}" if self.places is None else f"line {self.places[position]}"
+        place = (
+            f"transaction {position + 1}" if self.places is None else f"{self.unit} {self.places[position]}"
+        )
         return f"{self.source}, {place}" if self.source else place

@@ -90,6 +90,7 @@ class HeldEvent(Document):
     offset: int
     event: bytes | None = None
     """How it was understood, under the standard names."""
+    action: Annotated[int, Field(ge=0, le=3)] = 0
 
 
 class TimesState(Document):

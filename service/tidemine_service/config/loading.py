@@ -35,7 +35,10 @@ def load_config(path: str | Path) -> Config:
         # A misspelt key also makes the right one missing, and is the better thing to point at.
         first = min(error.errors(), key=lambda details: details["type"] not in _UNKNOWN)
         raise SettingError(_explained(path, first)) from None
-    return config.model_copy(update={"kafka": config.kafka.relative_to(path.parent)})
+    registry = config.schema_registry and config.schema_registry.relative_to(path.parent)
+    return config.model_copy(
+        update={"schema_registry": registry, "kafka": config.kafka.relative_to(path.parent)}
+    )
 
 
 def _read(path: Path) -> dict[str, Any]:

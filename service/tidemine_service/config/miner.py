@@ -91,6 +91,10 @@ class MinerConfig(_Stated):
             )
         return self
 
+    def keep_apart(self, groups: dict[str, str]) -> None:
+        """Let no pattern hold two items of one group."""
+        self._settings = self._settings.keeping_apart(groups)
+
     @property
     def settings(self) -> Settings:
         return self._settings

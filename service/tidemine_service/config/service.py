@@ -7,10 +7,11 @@ from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAt
 
 from tidemine.constraints.constraint import column_of
 from tidemine.errors import SettingError
-from tidemine.events import EventMapping
+from tidemine_service.config.events import EventsConfig
 from tidemine_service.config.gather import GatherConfig
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.config.miner import MinerConfig, Number, Table, Whole
+from tidemine_service.config.registry import RegistryConfig
 
 LONGEST_TOPIC = 249
 _TOPIC = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
@@ -63,7 +64,8 @@ class Config(Table):
     kafka: KafkaConfig = KafkaConfig.model_validate({})
     http: HttpConfig = HttpConfig.model_validate({})
     limits: LimitsConfig = LimitsConfig.model_validate({})
-    events: EventMapping = Field(default_factory=EventMapping)
+    events: EventsConfig = Field(default_factory=EventsConfig)
+    schema_registry: RegistryConfig | None = None
     gather: GatherConfig | None = None
     miners: dict[Name, MinerConfig] = Field(default_factory=dict)
 
@@ -102,8 +104,16 @@ class Config(Table):
 
     @model_validator(mode="after")
     def _check_gathering(self) -> Self:
-        if self.gather is not None:
-            _ = self.gather.shape(self.events).message  # Refuses two fields with one name.
+        if self.gather is None:
+            if self.events.line_id:
+                raise ValueError('events.line_id is for single lines: add [gather], with by = "id"')
+            return self
+        if self.events.envelope and self.gather.by != "id":
+            raise ValueError('rows from Debezium are gathered by = "id", so that each can change later')
+        for shape in self.gather.shapes(self.events):
+            _ = shape.message  # Refuses two fields with one name.
+        for miner in self.miners.values() if self.gather.bands else ():
+            miner.keep_apart(self.gather.sensor_of_band)
         return self
 
     @model_validator(mode="after")

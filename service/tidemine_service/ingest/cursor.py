@@ -57,7 +57,7 @@ class Cursor:
         self._warned_at = -math.inf
         self._refused_present_after = state.refused_present_after
         self._has_refused_present = False
-        held = [(Record(e.key, e.value, e.timestamp, e.offset), e.event) for e in state.held]
+        held = [(Record(e.key, e.value, e.timestamp, e.offset), e.event, e.action) for e in state.held]
         self._held = from_stored(held, source.decoder) if held else None
         self._gathered, self.gatherer = state.gathered, self._restored_gatherer(state.gathered, documents)
         self._stored = StoredCopy(self.gatherer.records() if self.gatherer else [])
@@ -80,8 +80,15 @@ class Cursor:
             times=self.times.state,
             refused_present_after=self._refused_present_after,
             held=[
-                HeldEvent(key=r.key, value=r.value, timestamp=r.timestamp, offset=r.offset, event=event)
-                for r, event in (to_stored(self._held) if self._held else ())
+                HeldEvent(
+                    key=r.key,
+                    value=r.value,
+                    timestamp=r.timestamp,
+                    offset=r.offset,
+                    event=event,
+                    action=action,
+                )
+                for r, event, action in (to_stored(self._held) if self._held else ())
             ],
             gathered=self._gathered,
         )

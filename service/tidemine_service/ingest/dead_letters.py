@@ -2,6 +2,7 @@
 
 from tidemine_service.config import Config
 from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.keys import key_text
 from tidemine_service.messages import Message, Publisher
 from tidemine_service.messages.headers import ORIGIN, Origin, parse_origin
 from tidemine_service.telemetry.monitor import Monitor
@@ -16,9 +17,9 @@ class DeadLetters:
     ) -> tuple[str, Message]:
         """With its topic. `miner` is None where no miner could use the message."""
         record, reason, text, key = rejection
-        is_keyed_by_message = self._config.events is None or self._config.events.key is None
+        is_keyed_by_message = self._config.events.uses_message_key
         if key is None and record.key is not None and is_keyed_by_message and topic == self._config.input:
-            key = record.key.decode("utf-8", "backslashreplace")
+            key = key_text(record.key, self._config.events.key_format)
         origin = Origin(topic, partition, record.offset)
         if self._config.rekey:
             origin = parse_origin(dict(record.headers).get(ORIGIN, b"")) or origin

@@ -1,4 +1,8 @@
-"""Decodes the input's records. Every message, whole event or single line, comes through here."""
+"""Decodes the input's records. Every message, whole event or single line, comes through here.
+
+The steps: the registry's formats become JSON; Debezium's envelope becomes rows; `where` and `void_when`
+sort them; each is decoded by the mapping; and it gets its key and its Kafka time.
+"""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,18 +11,22 @@ import numpy as np
 
 from tidemine.common.arrays import Array, Floats, Ints
 from tidemine.errors import Refusal
-from tidemine.events.columns import texts_of, to_columns
-from tidemine.events.decode import decode_messages
+from tidemine.events.columns import keys_of, to_columns
+from tidemine.events.decode import Decoded, decode_messages
 from tidemine.events.schema import Shape
 from tidemine.limits import LATEST_TIME
 from tidemine.model.transactions import Transactions
 from tidemine_service.config import Config
-from tidemine_service.ingest.keys import key_texts
+from tidemine_service.ingest.debezium import Debezium
+from tidemine_service.ingest.keys import key_texts, registry_documents
 from tidemine_service.ingest.records import Records
+from tidemine_service.ingest.registry import Transcoder
+
+_LOOP_PATIENCE_SECONDS = 0.2
 
 
 class Messages(NamedTuple):
-    """The usable messages among some records, and a refusal for each of the others."""
+    """The usable messages among some records, and a refusal for each bad one."""
 
     decoded: list[Any]
     times: list[float]
@@ -27,8 +35,14 @@ class Messages(NamedTuple):
     """Their Kafka times, likewise."""
     keys: Array
     places: Ints
-    """Their positions among the records."""
+    """Their positions among the records. One change from Debezium can give two."""
     refusals: list[Refusal]
+    actions: Array | None = None
+    """As in `Transactions`."""
+    skipped: int = 0
+    """How many records were passed over: by `where`, or as tombstones."""
+    rows: list[bytes] | None = None
+    """Each as JSON, where it came in an envelope."""
 
 
 def received_times(records: Records) -> Floats:
@@ -39,20 +53,64 @@ def received_times(records: Records) -> Floats:
 
 
 class Decoder:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, patience: float = _LOOP_PATIENCE_SECONDS) -> None:
+        """`patience` is how many seconds to wait for the Schema Registry."""
         self.mapping, self.gather = config.events, config.gather
+        self.registry = Transcoder(config.schema_registry, patience) if config.schema_registry else None
         event = Shape(self.mapping)
-        self._shapes = (event,) if self.gather is None else (self.gather.shape(self.mapping), event)
+        self._shapes = [event] if self.gather is None else self.gather.shapes(self.mapping)
+        self._debezium = Debezium(self._shapes[0]) if self.mapping.envelope else None
 
     def messages(self, records: Records) -> Messages:
-        decoded, times, places, refusals = decode_messages(records.values, *self._shapes)
+        """Raises RegistryAwayError, and then nothing has changed."""
+        values, unread = self.registry.to_json(records.values) if self.registry else (records.values, [])
+        if self._debezium is None:
+            decoded, rows = decode_messages(values, self._shapes), None
+        else:
+            decoded, rows = self._changes(self._debezium, values, records.keys)
+        refusals = {refusal.position: refusal for refusal in (*decoded.refusals, *unread)}
+        keys = self._keys(records, decoded, refusals)
+        messages, times, places, _, actions = decoded
+        if refusals and not (kept := ~np.isin(places, list(refusals))).all():
+            chosen = np.flatnonzero(kept).tolist()
+            messages, times = [messages[i] for i in chosen], [times[i] for i in chosen]
+            rows = rows and [rows[i] for i in chosen]
+            keys, places, actions = keys[kept], places[kept], None if actions is None else actions[kept]
+        skipped = len(records) - len(refusals) - len(places if rows is None else np.unique(places))
         received = received_times(records)[places]
-        if self.mapping.key is None:
-            keys = key_texts(records.keys)[places]
-        elif (keys := texts_of([message.key for message in decoded])) is None:  # type: ignore[assignment]
-            keys = np.full(len(decoded), None)
-        return Messages(decoded, times, received, keys, places, refusals)
+        return Messages(
+            messages, times, received, keys, places, sorted(refusals.values()), actions, skipped, rows
+        )
 
     def columns(self, events: Messages) -> Transactions:
-        transactions = to_columns(events.decoded, events.times, self.mapping, events.places)
+        transactions = to_columns(events.decoded, events.times, self.mapping, events.places, events.actions)
         return replace(transactions, keys=events.keys, received=events.received)
+
+    def _changes(
+        self, debezium: Debezium, values: list[bytes | None], keys: list[bytes | None]
+    ) -> tuple[Decoded, list[bytes]]:
+        documents = registry_documents(keys, self.registry)
+        rows = debezium.rows(values, [document or key for document, key in zip(documents, keys, strict=True)])
+        decoded = decode_messages(rows.values, self._shapes, rows.actions)
+        refusals = [
+            Refusal(int(rows.places[row]), reason, message + debezium.advice(rows.values[row]))
+            for row, reason, message in decoded.refusals
+        ]
+        good = [rows.values[row] for row in decoded.places.tolist()]
+        return decoded._replace(places=rows.places[decoded.places], refusals=refusals + rows.refusals), good
+
+    def _keys(self, records: Records, decoded: Decoded, refusals: dict[int, Refusal]) -> Array:
+        """Adds a refusal for each message that lacks the key's header."""
+        mapping, places = self.mapping, decoded.places
+        if mapping.uses_message_key:
+            return key_texts(records.keys, mapping.key_format, self.registry)[places]
+        if mapping.key_header is None:
+            keys = keys_of([message.key for message in decoded.messages])
+            return np.full(len(places), None) if keys is None else keys
+        headers = records.header(mapping.key_header)
+        if "key" not in mapping.optional:
+            text = f'it has no header {mapping.key_header}; if it need not, add "key" to events.optional'
+            refusals |= {
+                place: Refusal(place, "schema", text) for place in places.tolist() if place not in headers
+            }
+        return key_texts(list(map(headers.get, places.tolist())), mapping.key_format)

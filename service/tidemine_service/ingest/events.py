@@ -42,7 +42,10 @@ class Events:
             return record
         assert self.transactions.places is not None
         row = int(np.searchsorted(self.transactions.places, place))
-        return record._replace(value=encode_events(self.transactions[row : row + 1], self.mapping)[0])
+        transaction = self.transactions[row : row + 1]
+        if not self.mapping.void_when:  # A void then has no form of its own, and stands as having no lines.
+            transaction = replace(transaction, actions=None)
+        return record._replace(value=encode_events(transaction, self.mapping)[0])
 
     def rejections(self, transactions: Transactions, refusals: Sequence[Refusal]) -> list[Rejection]:
         """The records behind refusals of some of these transactions."""

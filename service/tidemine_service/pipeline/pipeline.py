@@ -8,8 +8,8 @@ from tidemine_service.checkpoint.output import GLOBAL
 from tidemine_service.ingest.cursor import Cursor
 from tidemine_service.ingest.events import Events
 from tidemine_service.ingest.gathering import Gatherer, share_gatherers
-from tidemine_service.ingest.poll import Poll
 from tidemine_service.ingest.records import Record, Records
+from tidemine_service.ingest.undecoded import Undecoded
 from tidemine_service.ingest.watermark import QUIET_SECONDS
 from tidemine_service.pipeline.answering import Answering
 from tidemine_service.pipeline.context import Context
@@ -39,6 +39,7 @@ class Pipeline:
         self._lock = threading.RLock()
         self.view = View(context, self._groups, self._lock)
         self._reporter = Reporter(context)
+        self._undecoded = Undecoded(context.decoder, context.clock, context.monitor.metrics)
         self._ends: Mapping[int, int] = {}
         self._upstream = 0
         self._runs_on_from = self._ends_asked_at = -math.inf
@@ -87,16 +88,24 @@ class Pipeline:
 
     def consume(self, partition: int, records: Records, position: int) -> None:
         """`position` is the next offset to read, which transaction markers can put past the last record."""
-        poll = Poll(records, self.context.decoder, self._clock.wall())
-        if len(records):
-            poll.messages  # noqa: B018 (decoding takes longest, and needs no lock)
-        with self._lock:
-            for group in self._groups.values():
-                group.correct_watermark()
-            for number in (GLOBAL, partition):
-                if number in self.shards:
-                    self.shards[number].consume(partition, poll, position)
-        self.context.monitor.consumed(len(records))
+        self._undecoded.add(partition, records, position, start := self._start(partition))
+        self._consume_decoded(partition, start)
+
+    def _start(self, partition: int) -> int:
+        """-1 if no miner reads the partition."""
+        shards = [self.shards[number] for number in (GLOBAL, partition) if number in self.shards]
+        cursors = [miner.cursors.get(partition) for shard in shards for miner in shard.miners.values()]
+        return min((cursor.position for cursor in cursors if cursor), default=-1)
+
+    def _consume_decoded(self, partition: int, start: int) -> None:
+        for poll, position in self._undecoded.take(partition, start):  # Decoding needs no lock.
+            with self._lock:
+                for group in self._groups.values():
+                    group.correct_watermark()
+                for number in (GLOBAL, partition):
+                    if number in self.shards:
+                        self.shards[number].consume(partition, poll, position)
+            self.context.monitor.consumed(len(poll.records))
 
     def read_requests(self, partition: int, records: Sequence[Record], position: int) -> None:
         for shard in self.shards.values():
@@ -159,11 +168,11 @@ class Pipeline:
         """The input partitions to read now."""
         if self.is_full or any(shard.is_congested for shard in self.shards.values()):
             return set()
-        wanted = {cursor.partition for _, cursor in self._cursors()}
+        wanted = {cursor.partition for _, cursor in self._cursors()} - set(self._undecoded.partitions)
         if self.nbytes * 2 <= self.memory_limit:
             return wanted
         # Events ahead of a watermark wait in memory, so read only the partitions that hold it back.
-        return {p for group in self._groups.values() for p in group.slowest(self._ends)} or wanted
+        return {p for group in self._groups.values() for p in group.slowest(self._ends)} & wanted or wanted
 
     @property
     def is_searching(self) -> bool:
@@ -173,6 +182,8 @@ class Pipeline:
 
     def step(self) -> None:
         """Do what has fallen due, and commit what is ready. Never waits."""
+        for partition in self._undecoded.partitions if self._undecoded.is_due else ():
+            self._consume_decoded(partition, self._start(partition))
         now = self._clock.monotonic()
         # An instance that was frozen must not take the input for drained all that time.
         ends = self._ends if now - self._ends_asked_at < _FRESH_SECONDS else {}

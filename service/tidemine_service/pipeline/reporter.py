@@ -38,8 +38,14 @@ class Reporter:
             due += sum(len(member.schedule) for member in members)
             if checks_keys:
                 metrics.split_keys.labels(name).set(_count_split_keys(group))
+                metrics.silent_keys.labels(name).set(_count_silent_keys(group, self._clock.wall()))
         metrics.due.set(due)
         self._monitor.lagging(lag)
+
+
+def _count_silent_keys(group: MinerGroup, now: float) -> int:
+    cursors = [cursor for member in group.members for cursor in member.cursors.values()]
+    return sum(cursor.gatherer.silent_keys(now) for cursor in cursors if cursor.gatherer)
 
 
 def _count_split_keys(group: MinerGroup) -> int:

@@ -28,6 +28,11 @@ class Metrics:
         self.ready = gauge("ready", "1 while /readyz answers 200.")
 
         self.events = counter("events", "Messages consumed from the input topic, usable or not.")
+        self.skipped = counter(
+            "skipped_events", "Messages that `where` passed over, and Debezium's tombstones."
+        )
+        self.registry_away = gauge("registry_away", "1 while consuming waits for the Schema Registry.")
+        self.silent_keys = gauge("silent_keys", "Keys gathered by time that have stopped sending.", "miner")
         self.rejected = counter(
             "rejected", "Messages sent to the dead letters; miner is empty if all refused.", "miner", "reason"
         )

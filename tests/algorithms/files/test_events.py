@@ -72,7 +72,7 @@ def test_an_event_gives_its_fields_and_defaults():
         (line(price="cheap"), "schema", "price"),
         (line(probability=1.5), "schema", "probability"),
         (b'{"items": [], "timestamp": "yesterday"}', "schema", "yesterday"),
-        (b'{"items": [], "timestamp": 1291191960000}', "schema", "seconds"),
+        (b'{"items": [], "timestamp": 40000000000}', "schema", "2999"),
         (b'{"items": [], "timestamp": "0001-01-01T00:00:00+05:00"}', "schema", "1900"),
         (line(price="NaN"), "limit", "price"),
         (line(amount="Infinity"), "limit", "amount"),

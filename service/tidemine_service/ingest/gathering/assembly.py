@@ -33,6 +33,7 @@ class Part(msgspec.Struct, gc=False):
     """The same, but never past the wall clock."""
     moment: float
     """The time that it states, or else its Kafka time."""
+    action: int
     bands: dict[str, float] | None = None
     """For a reading, its items with their probabilities."""
 
@@ -51,10 +52,36 @@ class Assembly:
         self.groups.add(group)
         return group
 
-    def extend(self, group: Group, part: Part, line: Line, line_id: str | None, due: float) -> None:
+    def reopen(self, closed: Group, due: float) -> Group:
+        """A group of its own, since the closed one may still stand in a heap of deadlines."""
+        self._forget(closed)
+        self._serial += 1
+        group = msgspec.structs.replace(closed, serial=self._serial, due=due, is_open=True)
+        self.groups.add(group)
+        return group
+
+    def remove(self, group: Group, line_id: str, due: float) -> None:
+        index = group.line_ids.pop(line_id)
+        del group.lines[index]
+        group.line_ids = {name: at - (at > index) for name, at in group.line_ids.items()}
+        group.nbytes -= LINE_BYTES + LINE_ID_BYTES
+        self.groups.nbytes -= LINE_BYTES + LINE_ID_BYTES
+        group.due = max(group.due, due)
+        self.journal.rewritten(group)
+        self.journal.changed[group.serial] = group
+
+    def discard(self, group: Group) -> None:
+        if group.is_open:
+            self.groups.close(group)
+            self.journal.ended(group)
+        else:
+            self._forget(group)
+
+    def extend(self, group: Group, part: Part, line: Line | None, line_id: str | None, due: float) -> None:
         """Add a line or a reading. A line with the id of an earlier one takes its place."""
         added = 0
-        if part.bands is not None:
+        if line is None:
+            assert part.bands is not None
             new = len(part.bands.keys() - group.bands.keys())
             if len(group.lines) + len(group.bands) + new > MAX_LINES:
                 raise _full()
@@ -84,8 +111,10 @@ class Assembly:
 
     def close(self, group: Group) -> None:
         self.groups.close(group)
-        self.completed.add_group(group)
-        if group.line_ids and isinstance(group.label, str):
+        if group.lines or group.bands or group.was_given:
+            self.completed.add_group(group)
+            group.was_given = True
+        if isinstance(group.label, str) and (group.line_ids or not (group.lines or group.bands)):
             if (earlier := self.groups.kept.get((group.key, group.label))) is not None:
                 self._forget(earlier)
             self.groups.keep(group)

@@ -29,11 +29,15 @@ class ByTime:
         due = (bucket + 1) * self._length + delay + self._grace
         if group is None:
             group = assembly.open(part, bucket, bucket * self._length, due)
-        line, line_id = Line(*line_fields(message)), None
+        line, line_id = None if part.bands is not None else Line(*line_fields(message)), None
         if part.bands is None and (message.id not in (None, "") or message.line_id is not None):
             # As with whole events, a duplicate is a message that repeats both an id and its content.
             line_id = repr((message.id, message.line_id, message.timestamp, line_fields(message)))
         assembly.extend(group, part, line, line_id, due)
+
+    def void(self, part: Part, key_time: float) -> bool:
+        """A bucket has no id, so a void can only be meant for a whole event in the windows."""
+        return True
 
     def _bucket(self, moment: float) -> int:
         """Counted in whole microseconds, since 0.3 / 0.1 is below 3 in floating point."""

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from tidemine.model.transactions import REVISE, SEPARATE, VOID
 from tidemine_service.ingest.decoding import Decoder, Messages
 from tidemine_service.ingest.events import Events
 from tidemine_service.ingest.gathering.groups import Group, Key, Line
@@ -20,7 +21,7 @@ class _Event(msgspec.Struct, gc=False):
 
 class Completed:
     def __init__(self) -> None:
-        self._rows: list[tuple[Any, float, float, Key, bytes | None, bytes | None]] = []
+        self._rows: list[tuple[Any, float, float, Key, bytes | None, bytes | None, int]] = []
         self.duplicate_lines = 0
 
     def __len__(self) -> int:
@@ -29,20 +30,23 @@ class Completed:
     def add_group(self, group: Group) -> None:
         lines = [*group.lines, *[Line(item, probability=chance) for item, chance in group.bands.items()]]
         event = _Event(group.label if isinstance(group.label, str) else None, group.key, lines)
+        # What closes for the first time may be the late rest of a receipt, and must not replace its start.
+        action = SEPARATE if not group.was_given else REVISE if lines else VOID
         time = nan if group.time is None else group.time
-        self._rows.append((event, time, group.received, group.key, group.message_key, None))
+        self._rows.append((event, time, group.received, group.key, group.message_key, None, action))
 
     def add_whole(
-        self, event: Any, time: float, received: float, key: Key, records: Records, place: int
+        self, event: Any, time: float, received: float, key: Key, records: Records, place: int, action: int
     ) -> None:
-        self._rows.append((event, time, received, key, records.keys[place], records.values[place]))
+        self._rows.append((event, time, received, key, records.keys[place], records.values[place], action))
 
     def events(self, decoder: Decoder, offset: int) -> Events:
         """`offset` is that of the last record read, which their dead letters will name."""
-        events, times, received, keys, message_keys, values = (
-            [row[column] for row in self._rows] for column in range(6)
-        )
+        columns: list[list[Any]] = [[row[column] for row in self._rows] for column in range(7)]
+        events, times, received, keys, message_keys, values, actions = columns
         seconds, count = np.array(received, np.float64), len(self._rows)
-        messages = Messages(events, times, seconds, np.array(keys, object), np.arange(count), [])  # type: ignore[arg-type]
-        records = Records(message_keys, values, seconds * 1000, np.full(count, offset))  # type: ignore[arg-type]
+        messages = Messages(
+            events, times, seconds, np.array(keys, object), np.arange(count), [], np.array(actions, np.int8)
+        )
+        records = Records(message_keys, values, seconds * 1000, np.full(count, offset))
         return Events(decoder.columns(messages), records, decoder.mapping, [], self.duplicate_lines)

@@ -12,10 +12,11 @@ import numpy as np
 
 from tidemine.errors import Refusal
 from tidemine.events.schema import Shape
+from tidemine.model.transactions import ADD, VOID
 from tidemine_service.ingest.decoding import Decoder, Messages
 from tidemine_service.ingest.events import Events, rejections
 from tidemine_service.ingest.gathering.assembly import Assembly, Part
-from tidemine_service.ingest.gathering.bands import RefusedError, banded
+from tidemine_service.ingest.gathering.bands import Readings, RefusedError
 from tidemine_service.ingest.gathering.by_id import ById
 from tidemine_service.ingest.gathering.by_time import ByTime
 from tidemine_service.ingest.gathering.completed import Completed
@@ -23,6 +24,7 @@ from tidemine_service.ingest.gathering.groups import Group
 from tidemine_service.ingest.records import Records
 
 FUTURE_SECONDS = 3600
+_DAY_SECONDS = 86_400
 _NO_KEY = "the message needs a key, or its transaction spreads over partitions"
 
 
@@ -35,6 +37,7 @@ class Gatherer:
         self._rule = (
             ById(config, decoder.mapping, assembly) if config.by == "id" else ByTime(config, assembly)
         )
+        self._readings = Readings(config, decoder.mapping) if config.has_values else None
         self.closed_early = 0
         """How many transactions were closed to keep within `open_megabytes`."""
 
@@ -57,24 +60,27 @@ class Gatherer:
 
     def add(self, records: Records, messages: Messages, now: float) -> Events:
         """Take some records, as decoded. Returns the transactions that they complete."""
-        assembly, rule, config, mapping = self._assembly, self._rule, self._config, self._decoder.mapping
-        whole_event, most_bytes, has_bands = Shape(mapping).message, config.open_megabytes * 1e6, config.bands
+        assembly, rule, readings = self._assembly, self._rule, self._readings
+        whole_event, most_bytes = Shape(self._decoder.mapping).message, self._config.open_megabytes * 1e6
         refusals = list(messages.refusals)
         parts = _parts(records, messages, now)
         for part, place, time in zip(parts, messages.places.tolist(), messages.times, strict=True):
-            if type(part.message) is whole_event:
-                assembly.completed.add_whole(part.message, time, part.received, part.key, records, place)
-                continue
             try:
+                if (is_whole := type(part.message) is whole_event) or part.action == VOID:
+                    if is_whole or rule.void(part, self._move_clock(part)):
+                        whole = part.message, time, part.received, part.key, records, place, part.action
+                        assembly.completed.add_whole(*whole)
+                    continue
                 if part.message_key is None and not self._keyless:
                     raise RefusedError("no_key", _NO_KEY)
                 if part.moment > now + FUTURE_SECONDS:
                     raise RefusedError("future", "the message's time is more than an hour in the future")
-                if has_bands:
-                    part.bands = banded(part.message, config, mapping)
-                key_time = assembly.clock.hear(part.key, part.arrival, rule.period)
-                assembly.close_due()
-                rule.add(part, key_time)
+                problem = None
+                if readings is not None:
+                    part.bands, problem = readings.of(part.message)
+                rule.add(part, self._move_clock(part))
+                if problem is not None:
+                    raise problem
             except RefusedError as error:
                 refusals.append(Refusal(place, *error.args))
             if assembly.groups.nbytes > most_bytes:
@@ -93,6 +99,21 @@ class Gatherer:
         self._assembly.journal.has_changes = True
         return self._take_completed(offset)
 
+    def silent_keys(self, now: float) -> int:
+        """The keys whose last bucket ended over `silent_seconds` ago. A day later they are taken as gone."""
+        groups, latest = self._assembly.groups, now - self._config.silent_seconds
+        return sum(
+            latest - _DAY_SECONDS < (bucket + 1) * self._config.seconds <= latest
+            for key, bucket in groups.last_closed.items()
+            if key not in groups.deadlines_by_key
+        )
+
+    def _move_clock(self, part: Part) -> float:
+        """Returns the arrival clock, as it stands for the part's key."""
+        key_time = self._assembly.clock.hear(part.key, part.arrival, self._rule.period)
+        self._assembly.close_due()
+        return key_time
+
     def _take_completed(self, offset: int) -> Events:
         completed, self._assembly.completed = self._assembly.completed, Completed()
         return completed.events(self._decoder, offset)
@@ -102,9 +123,10 @@ def _parts(records: Records, messages: Messages, now: float) -> list[Part]:
     received = np.where(np.isnan(messages.received), now, messages.received)
     moments = np.where(np.isnan(messages.times), received, messages.times)
     message_keys = map(records.keys.__getitem__, messages.places.tolist())
+    actions = [ADD] * len(moments) if messages.actions is None else messages.actions.tolist()
     times = received.tolist(), np.minimum(received, now).tolist(), moments.tolist()
-    return list(map(Part, messages.decoded, messages.keys.tolist(), message_keys, *times))
+    return list(map(Part, messages.decoded, messages.keys.tolist(), message_keys, *times, actions))
 
 
 def _content(group: Group | None) -> Any:
-    return group and (group.time, group.received, group.lines, group.line_ids, group.bands)
+    return group and (group.time, group.received, group.lines, group.line_ids, group.bands, group.was_given)

@@ -23,6 +23,7 @@ class Line(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     price: float | None = None
     amount: float | None = None
     probability: float | None = None
+    cost: float | None = None
 
 
 line_fields = attrgetter(*Line.__struct_fields__)
@@ -50,6 +51,8 @@ class Group(msgspec.Struct, array_like=True, gc=False):
     line_ids: dict[str, int] = {}
     """The position in `lines` of each line that can be identified."""
     bands: dict[str, float] = {}
+    was_given: bool = False
+    """Whether the miners have had it, so that its next closing is a revision."""
 
 
 class Deadlines:
