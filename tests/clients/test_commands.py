@@ -173,6 +173,22 @@ def test_send_reads_prices_with_the_files_decimal_mark_and_encoding(broker, tmp_
     assert json.loads(published(load_config(path), 1)[0].value)["items"] == [{"item": "Käse", "price": 1.25}]
 
 
+def test_send_passes_on_labels_and_spoils_no_row(broker, tmp_path, run, name, serving):
+    path = configure(tmp_path, broker, top=f'catalogue_topic = "{name}-products"')
+    (sales := tmp_path / "sales.csv").write_text("id,sku,description,price\n1,b,Bread,2\n1,j,Jam,\n")
+    with sending(config := load_config(path), config.catalogue_topic) as sender:
+        sender.send([(b"j", b'{"label": "Plum jam", "price": 4}')])
+    assert "new label" not in run("send", sales, "--no-labels", "-c", path)[2]
+    assert "Sent 1 new label to" in run("send", sales, "-c", path)[2]
+    assert "Sent 0 new labels to" in run("send", sales, "-c", path)[2]
+    with serving(path):
+        answer = json.loads(run("request", "shau", "--json", "-c", path)[1])
+    assert (answer["labels"], answer["total"]) == ({"b": "Bread", "j": "Plum jam"}, 6)
+    with sending(config, config.catalogue_topic) as sender:
+        sender.send([(b"t", b"\0\0\0\0\1avro")])
+    assert "No labels were sent" in run("send", sales, "-c", path)[2]
+
+
 def test_send_sends_nothing_if_a_transaction_is_too_large(broker, tmp_path, run):
     path = configure(tmp_path, broker)
     (tmp_path / "baskets.txt").write_text("1 2\n" * 6000 + " ".join(f"{n:020}" for n in range(9000)))

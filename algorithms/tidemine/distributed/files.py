@@ -100,6 +100,8 @@ def _mine(job: Job, sites: Sequence[Site], pins: Mapping[str, str], report: Repo
     for reading in readings:
         for remark in reading.remarks:
             report(remark)
+    for item in sorted(frozenset.intersection(*(reading.absent for reading in readings))):
+        report(f"no file has the item {item!r}; across sites, a label cannot stand for it")
     if len(sites) > 1:
         result = Coordinator(job, placed, settings).mine()
     else:

@@ -39,6 +39,8 @@ class Reading(NamedTuple):
     transactions: int
     labels: Mapping[str, str]
     remarks: list[str]
+    absent: frozenset[str]
+    """The items that the settings name, and the file lacks."""
 
 
 class Summary(NamedTuple):
@@ -80,7 +82,12 @@ class Site:
         if len(self.duplicates):
             snapshot = replace(snapshot, batches=tuple(map(self._without_duplicates, snapshot.batches)))
         remarks += [f"{self.path}: {remark}" for remark in miner.remarks]
-        return snapshot, Reading(snapshot.transactions, transactions.labels, remarks)
+        query = self.settings.query
+        containing = (
+            () if query.level else [i for one in query.constraints for i in getattr(one, "containing", ())]
+        )
+        absent = frozenset([*self.settings.exclude_items, *containing]).difference(transactions.items)
+        return snapshot, Reading(snapshot.transactions, transactions.labels, remarks, absent)
 
     def _without_duplicates(self, batch: Batch) -> Batch:
         rows = batch.rows()

@@ -24,6 +24,9 @@ def command(
     prices: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Prices to write into the lines that have none.")
     ] = None,
+    labels: Annotated[
+        bool, typer.Option(help="Add the file's labels to catalogue_topic, for items that have no row there.")
+    ] = True,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -41,7 +44,10 @@ def command(
             transactions, read_prices(prices, items=transactions.items, **flags.spelling_of(reading))
         )
     starts = range(0, len(transactions), _AT_ONCE)
-    _publish([_messages(transactions[start : start + _AT_ONCE], start, config) for start in starts], config)
+    runs = [_messages(transactions[start : start + _AT_ONCE], start, config) for start in starts]
+    if labels:
+        _pass_on_labels(transactions, config)
+    _publish(runs, config)
 
 
 def _priced(transactions: "Transactions", table: dict[str, float]) -> "Transactions":
@@ -71,6 +77,23 @@ def _messages(transactions: "Transactions", start: int, config: "Config") -> _Me
         place = transactions.place(first.position + (start if transactions.places is None else 0))
         raise InputError(f"{place}: {first.message}. Nothing was sent")
     return [(None if key is None else key.encode(), value) for key, value in zip(keys, values, strict=True)]
+
+
+def _pass_on_labels(transactions: "Transactions", config: "Config") -> None:
+    """Events carry no labels. A row in the topic would hide the label in a miner's own catalogue."""
+    from tidemine_service.kafka.labels import send_labels
+
+    catalogues = [miner.settings.catalogue for miner in config.miners.values()]
+    known = {item for catalogue in catalogues if catalogue for item in catalogue.labels}
+    labels = {item: label for item, label in transactions.labels.items() if item not in known}
+    if not labels:
+        return
+    if (topic := config.catalogue_topic) is None:
+        say("The file has labels for its items. Set catalogue_topic to pass them on to the service.")
+    elif (count := send_labels(config, topic, labels)) is None:
+        say(f"No labels were sent, as the rows of {topic} are not plain JSON.")
+    else:
+        say(f"Sent {count:,} new label{'s' * (count != 1)} to {topic}.")
 
 
 def _publish(runs: list[_Messages], config: "Config") -> None:
