@@ -79,6 +79,7 @@ $(BIN)/python:
 
 .venv/.compiled: .venv/.installed $(KERNELS)
 	@echo "Compiling the kernels that are new or have changed."
+	$(BIN)/python -m compileall -q algorithms service
 	$(BIN)/python -m tidemine.warm_up
 	$(BIN)/python -c 'from tidemine_service.kafka.unpacking import unpack; unpack([])'
 	@touch $@

@@ -42,7 +42,9 @@ def _folded(name: str) -> str:
 def report_twins(transactions: Transactions, report: Report) -> None:
     """Names that differ only in case or blanks are often one thing, typed two ways."""
     for kind, names in (("items", transactions.items), ("keys", _keys(transactions))):
-        if "".join(names).isdigit():
+        # All at once first, since most files have no twins.
+        joined = "\0".join(names)
+        if joined.replace("\0", "").isdigit() or len(set(_folded(joined).split("\0"))) == len(names):
             continue
         seen: dict[str, str] = {}
         twins = [(first, name) for name in names if (first := seen.setdefault(_folded(name), name)) != name]

@@ -1,9 +1,10 @@
 """A file's bytes, unzipped and as UTF-8."""
 
+import codecs
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
@@ -76,6 +77,9 @@ def load(path: str | PathLike[str], encoding: str | None) -> Source:
 
 
 def _recoded(source: Source, encoding: str) -> bytes:
+    with suppress(UnicodeError):
+        if encoding == "utf-8":
+            return _checked_utf8(source.data)
     try:
         return source.data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
@@ -87,6 +91,15 @@ def _recoded(source: Source, encoding: str) -> bytes:
             + " (Windows) or "
             + option("encoding", "utf-16"),
         ) from None
+
+
+def _checked_utf8(data: bytes) -> bytes:
+    """Decoding a chunk at a time is much quicker than decoding the whole, and takes no memory."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for start in range(0, len(data), _HEAD_BYTES):
+        decoder.decode(data[start : start + _HEAD_BYTES])
+    decoder.decode(b"", final=True)
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 @contextmanager

@@ -144,6 +144,12 @@ _SEEDS = [
     b"id,item,qty,price,date\n1,a,2,2.5,2024-03-01 08:00\n2,b,1,3,2024-03-02 09:00\n",
     b"receipt;sku;name;total;date;time\n1;007;x;1.234,5;13/03/2024;8:00 pm\n1;b;;(2);13/03/2024;8:01\n",
     b"id,item,probability,date\n1,a,50%,20240301\n",
+    b",fig,oat,rye\n0,1,0,2\n1,0,1,\n2,1,1,0\n",
+    b"order,date,fig,oat\n7,2024-03-01,true,false\n8,2024-03-02,true,true\n",
+    b"TID,Item 1,Item 2\n1,fig,oat\n2,fig,\n",
+    b"""id,items,qty\n1,"['a', 'b']","[1, 2]"\n2,[],[]\n""",
+    b"order,store,sku,description,total,void\n1,N,a,A,5,no\n,,,B,,\n2,S,a,A,2,yes\n,,b,,,\n",
+    b"a b\tc:3:1\t2\nc:1:1\n",
 ]
 _PIECES = [
     *(bytes([byte]) for byte in b' \n\r\t\0\xff:,;()"-.e9#{[/'),
@@ -160,13 +166,24 @@ _PIECES = [
     st.sampled_from(_SEEDS),
     st.lists(st.tuples(st.integers(0, 100), st.integers(0, 4), st.sampled_from(_PIECES)), max_size=6),
     st.sampled_from([None, None, "events", "table", "spmf", "baskets"]),
+    st.sampled_from(
+        [
+            {},
+            {},
+            {"header": True},
+            {"header": False},
+            {"item_separator": ";"},
+            {"skip_bad_rows": True},
+            {"id_column": 1},
+        ]
+    ),
 )
-def test_a_damaged_file_is_read_or_refused(read_text, text, edits, form):
+def test_a_damaged_file_is_read_or_refused(read_text, text, edits, form, options):
     for start, length, piece in edits:
         start %= len(text) + 1
         text = text[:start] + piece + text[start + length :]
     try:
-        found = read_text(text, "in.txt", format=form)
+        found = read_text(text, "in.txt", format=form, **options)
     except InputError as error:
         assert "in.txt" in str(error)
         return
