@@ -58,7 +58,7 @@ def _table(frame: Any, options: ReadOptions) -> Table:
     )
 
     def load(positions: Sequence[int], rows: int) -> list[Column]:
-        return [_column(names[at], getattr(columns[at], "iloc", columns[at])[:rows]) for at in positions]
+        return [_column(names[at], columns[at][:rows]) for at in positions]
 
     return schema_table("the frame", names, len(frame), load, options, range(len(index)))
 
@@ -70,9 +70,11 @@ def _columns(frame: Any) -> tuple[list[str], list[Any]]:
         return frame.column_names, frame.columns
     if hasattr(frame, "get_columns"):
         return frame.columns, frame.get_columns()
+    # Plain arrays are far quicker to slice, which counts where there are thousands.
+    columns = [c.values if c.dtype.kind in "biuf" else c.reset_index(drop=True) for _, c in frame.items()]
     # A pivot's names may be pairs, such as ("quantity", "bread").
     is_pivot = frame.columns.nlevels > 1 and len({name[:-1] for name in frame.columns}) == 1
-    return [str(name[-1] if is_pivot else name) for name in frame.columns], [c for _, c in frame.items()]
+    return [str(name[-1] if is_pivot else name) for name in frame.columns], columns
 
 
 def _column(name: str, values: Any) -> Column:
@@ -80,8 +82,10 @@ def _column(name: str, values: Any) -> Column:
         return column_of(name, values.to_arrow())
     if isinstance(values, pa.ChunkedArray):
         return column_of(name, values)
-    if hasattr(values, "sparse"):
+    if hasattr(values.dtype, "fill_value"):  # Sparse.
         values = np.asarray(values)
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind == "b":  # Arrow would pack these into bits.
+        return Column(name, [False, True], np.asarray(values).view(np.uint8))
     try:
         return column_of(name, pa.array(values, from_pandas=True))
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):

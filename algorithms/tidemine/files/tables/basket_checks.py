@@ -166,7 +166,7 @@ def check_first_basket(
 
 def _stands_alone(found: Transactions, report: Report) -> bool:
     """Whether no item of the first basket recurs, where so many others do that this is hardly chance."""
-    first = found.codes[: found.offsets[1]]
+    first = found[:1].codes
     if len(found) < 3 or all(found.items[code].isdecimal() for code in first.tolist()):
         return False
     counts = np.bincount(found.codes)

@@ -133,7 +133,7 @@ def _check_header(table: Table, options: ReadOptions) -> None:
 
 def _if_baskets(rows: Rows, *, has_header: bool) -> str:
     """The advice for baskets, only where the rows could be baskets."""
-    if not rows or odd_cells(rows) or leads_with_ids(rows):
+    if not rows or not all(rows) or odd_cells(rows) or leads_with_ids(rows):
         return ""
     columns = list(zip(*rows, strict=False))
     words = [{cell for cell in cells if cell and not is_number(cell)} for cells in columns]

@@ -126,7 +126,8 @@ def _present_cells(
             by_cell = _quantities(column, marks[position])
         except CellError as error:
             raise InputError(error.message(table, table.places)) from None
-        rows.append(np.flatnonzero((by_cell != 0)[column.codes]))
+        is_bool = len(by_cell) == 2 and by_cell.tolist() == [0, 1]
+        rows.append(np.flatnonzero(column.codes != 0 if is_bool else (by_cell != 0).take(column.codes)))
         quantities.append(by_cell[column.codes[rows[-1]]])
     return np.concatenate(rows), np.concatenate(quantities), list(map(len, rows))
 
