@@ -1,5 +1,5 @@
 # A local trial: `docker compose up --build`. Every port is bound to 127.0.0.1, and nothing asks for a password.
-#   live page  http://127.0.0.1:9464    Prometheus  http://127.0.0.1:9090
+#   the page   http://127.0.0.1:9464    Prometheus  http://127.0.0.1:9090
 #   Grafana    http://127.0.0.1:3000    Kafka       127.0.0.1:9092
 name: tidemine
 
@@ -44,6 +44,11 @@ services:
     <<: *tidemine
     command: [run, -c, /etc/tidemine/shop.toml]
     ports: ["127.0.0.1:9464:9464"]
+    environment:
+      TIDEMINE_KAFKA__BOOTSTRAP_SERVERS: kafka:19092
+      # The port is published on loopback only. Before you publish it further, set TIDEMINE_HTTP__TOKEN instead.
+      TIDEMINE_HTTP__PUBLIC: "true"
+      TIDEMINE_HTTP__ALLOWED_HOSTS: '["localhost"]'
     stop_grace_period: 90s
     depends_on:
       kafka: {condition: service_healthy}

@@ -24,6 +24,7 @@ SECTIONS = {
     "ingest": "Kafka ingest against a bare poll loop and Quix Streams; checkpoints; restore",
     "latency": "the poll gap while mining, and the time from request to answer",
     "keys": "10,000 keys, each with a timer result, against one window",
+    "checkout": "suggest over HTTP, while the service ingests",
     "instances": "two instances of the service against one",
     "workers": "two Dask workers against one",
     "memory": "bytes for each held line, and a long run with ever-new items",

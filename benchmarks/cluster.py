@@ -90,10 +90,10 @@ class Instance:
     """`tidemine run` in a process of its own, watched through its metrics."""
 
     def __init__(self, config: Path, core: int | None = None) -> None:
-        self._port = free_port()
-        self._log = config.with_suffix(f".{self._port}.log")
+        self.port = free_port()
+        self._log = config.with_suffix(f".{self.port}.log")
         pinned = [] if core is None else ["taskset", "--cpu-list", str(core)]
-        environment = os.environ | {"TIDEMINE_HTTP__PORT": str(self._port)}
+        environment = os.environ | {"TIDEMINE_HTTP__PORT": str(self.port)}
         with self._log.open("w") as log:
             command = [*pinned, measure.TIDEMINE, "run", "-c", config]
             self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
@@ -113,7 +113,7 @@ class Instance:
         if self.process.poll() is not None:
             raise RuntimeError(f"the service stopped:\n{self._log.read_text()[-2000:]}")
         try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{self._port}/metrics", timeout=30) as response:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}/metrics", timeout=30) as response:
                 families = text_string_to_metric_families(response.read().decode())
         except OSError:
             return {}

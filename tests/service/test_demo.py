@@ -1,18 +1,17 @@
 """`tidemine demo`: the generated shop, the local run and the producer."""
 
-import json
 import re
 import socket
 import subprocess
 import sys
-import time
-import urllib.request
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
 from kafka import TopicPartition
 
+from tests.service.on_kafka import until
+from tests.service.over_http import Client
 from tidemine import Miner
 from tidemine.events import decode_events
 from tidemine_service.config.kafka import KafkaConfig
@@ -41,8 +40,8 @@ def test_the_demo_ends_by_itself_with_patterns():
     run = demo("--seconds", 1, "--rate", 1000, "--port", 0)
 
     assert run.returncode == 0, run.stderr
-    assert "After 1,000 sales, the best combinations of the last 1,000" in run.stdout
-    assert re.search(r"^ 1 .*coffee \+ \w+ +[\d,.]+ +\d+", run.stdout, re.MULTILINE)
+    assert "After 1,000 sales, what sells together in the last 1,000" in run.stdout
+    assert re.search(r"^ ?1 .*coffee \+ croissants \+ jam +[\d,.]+ +\d+ +[\d.]+×", run.stdout, re.MULTILINE)
 
 
 def test_an_endless_demo_serves_the_page_until_it_is_stopped():
@@ -50,17 +49,13 @@ def test_an_endless_demo_serves_the_page_until_it_is_stopped():
         [*DEMO, "--seconds", "0", "--port", "0"], stdout=subprocess.PIPE, text=True
     ) as process:
         try:
-            url, deadline = process.stdout.readline().split()[-1], time.monotonic() + 300
-            windows = []
-            while windows != [1, 3] and time.monotonic() < deadline:
-                time.sleep(0.2)
-                with urllib.request.urlopen(f"{url}/status.json") as response:
-                    status = json.load(response)
-                windows = [len(miner["windows"]) for miner in status["miners"]]
+            client = Client(process.stdout.readline().split()[-1])
+            until(lambda: client.get("/stores/keys")["total"] == 3)
+            aisles = client.get("/baskets/items", level="aisle")["items"]
         finally:
             process.terminate()
 
-    assert (windows, status["state"], process.returncode) == ([1, 3], "running", 0)
+    assert ("dairy" in [aisle["item"] for aisle in aisles], process.returncode) == (True, 0)
 
 
 def test_a_stated_port_that_is_taken_is_an_error():

@@ -10,12 +10,14 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.service.over_http import served
 from tidemine import Miner
 from tidemine.errors import TidemineError
 from tidemine.settings import Settings
+from tidemine_service.config.http import HttpConfig
 from tidemine_service.telemetry import logs
 from tidemine_service.telemetry.monitor import STUCK_SECONDS, Monitor, State
-from tidemine_service.web import serve
+from tidemine_service.web import listen
 
 
 def get(url, **headers):
@@ -44,8 +46,8 @@ def monitor(clock):
 
 @pytest.fixture
 def url(monitor):
-    with serve(monitor, "127.0.0.1", 0) as address:
-        yield address
+    with served(monitor) as client:
+        yield client.url
 
 
 @pytest.fixture
@@ -133,46 +135,25 @@ def test_the_threshold_metric_rises_when_sum_has_passed_every_pattern():
 
 def test_a_taken_port_is_named(monitor, url):
     port = int(url.rsplit(":", 1)[1])
-    with pytest.raises(TidemineError, match=f"127.0.0.1:{port}"), serve(monitor, "127.0.0.1", port):
-        pass
+    with pytest.raises(TidemineError, match=f"127.0.0.1:{port}"):
+        listen(HttpConfig(port=port))
 
 
-def test_on_loopback_the_patterns_are_served_only_under_a_local_name(url):
-    assert get(f"{url}/status.json", Host="localhost:9464")[0] == 200
-    assert get(f"{url}/status.json", Host="shop.example")[0] == 400
-    assert get(f"{url}/metrics", Host="shop.example")[0] == 200
+def test_the_view_stays_small_whatever_is_reported(monitor):
+    for number in range(1000):
+        monitor.rejected("json", "x" * 100_000, place=f"sales/0@{number}", key="k" * 100_000)
+
+    assert monitor.view()["rejected"] == 1000
+    assert len(json.dumps(monitor.view())) < 200_000
 
 
-def test_the_view_follows_ranks_values_and_changes(monitor):
-    monitor.published("baskets", "timer", result_of({"a": 9, "b": 5, "c": 1}), 0)
-    monitor.published("baskets", "batch", result_of({"b": 8, "a": 7, "d": 2}), 0)
-    monitor.published("baskets", "request", result_of({"other query": 1}), 0)
+def test_a_message_that_several_miners_reject_counts_once(monitor):
+    for miner in ("a", "b"):
+        for number in range(500):
+            monitor.rejected("no_price", "no price", miner, f"sales/0@{number}", "north", str(number))
 
-    (window,) = monitor.view()["miners"][0]["windows"]
-
-    assert [(row["items"], row["rose"], row["course"]) for row in window["patterns"]] == [
-        (["b"], 1, [5, 8]),
-        (["a"], -1, [9, 7]),
-        (["d"], None, [None, 2]),
-    ]
-    assert [(row["change"], row["items"]) for row in window["changes"]] == [
-        ("entered", ["d"]),
-        ("left", ["c"]),
-    ]
-
-
-def test_the_view_stays_small_whatever_is_reported(monitor, clock):
-    for number in range(50):
-        monitor.published("baskets", "timer", result_of({"a": 1}, key=f"store {number}"), 0)
-        monitor.rejected("json", "x" * 100_000)
-
-    assert len(monitor.view()["miners"][0]["windows"]) == 12
-    assert len(json.dumps(monitor.view())) < 20_000
-
-    clock.seconds += 600
-    monitor.published("baskets", "timer", result_of({"a": 1}, key="newcomer"), 0)
-    keys = [window["key"] for window in monitor.view()["miners"][0]["windows"]]
-    assert (len(keys), "newcomer" in keys, "store 0" in keys) == (12, True, False)
+    newest = monitor.view()["rejections"][0]
+    assert (monitor.view()["rejected"], newest["id"], newest["miners"]) == (500, "499", ["a", "b"])
 
 
 def test_the_rate_counts_whole_seconds_and_quiet_ones(monitor, clock):

@@ -16,11 +16,12 @@ from tidemine.errors import TidemineError
 from tidemine_service.cli.terminal import BAD_INPUT, FAILED, INTERRUPTED, say
 
 COMMANDS = {
-    "demo": "Watch patterns drift in a generated store, with no broker.",
+    "demo": "Watch bundles drift in a generated store, with no broker.",
     "bundles": "Find what sells together in a file, and earns most.",
     "suggest": "Say what to offer with a basket.",
     "compare": "Show what rose and what fell.",
     "mine": "Mine a file.",
+    "explore": "Explore a file on a page in the browser.",
     "init": "Write a commented configuration.",
     "check": "Check the configuration, the broker and the topics.",
     "run": "Run the service.",
@@ -93,7 +94,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit with its status."""
     if arguments is None:
         arguments = sys.argv[1:]
-        _prepare_process(brief=arguments[:1] not in (["run"], ["demo"], ["watch"]))
+        _prepare_process(brief=arguments[:1] not in (["run"], ["demo"], ["explore"], ["watch"]))
     try:
         make_app(arguments)(list(arguments), prog_name="tidemine")
     except TidemineError as error:

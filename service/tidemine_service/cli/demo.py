@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from tidemine.errors import SettingError
+from tidemine_service.cli.page_flags import Host, Port, Public, http_config
 from tidemine_service.cli.terminal import say
 
 _TO_KAFKA = "Sending to Kafka"
@@ -20,13 +21,9 @@ def command(
         float, typer.Option(min=0, metavar="X", help="How long to run; 0 runs until stopped.")
     ] = 20,
     rate: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Sales a second.")] = 2000,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The live page's address.")] = "127.0.0.1",
-    port: Annotated[
-        int | None,
-        typer.Option(
-            min=0, max=65535, metavar="N", help="Its port. Default: 9464, or a free one if that is taken."
-        ),
-    ] = None,
+    host: Host = "127.0.0.1",
+    port: Port = None,
+    public: Public = False,
     send: Annotated[
         bool,
         typer.Option("--send", help="Publish the sales instead of mining them.", rich_help_panel=_TO_KAFKA),
@@ -38,10 +35,10 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Run the service's pipeline on a generated shop, with no broker, and watch its best combinations drift.
+    """Run the service's pipeline on a generated shop, with no broker, and watch its bundles drift.
 
     Breakfast gives way to berries, then to barbecues, and so on round the year.
-    The live page is served while it runs.
+    The page is served while it runs.
     """
     from tidemine_service.demo.shop import paced, sales
 
@@ -56,13 +53,16 @@ def command(
         from tidemine.warm_up import warm_up
         from tidemine_service.cli.progress import announcing_compilation
         from tidemine_service.demo.local import CONFIG, play
+        from tidemine_service.web import listen
 
+        http = http_config(host, port, public)
+        listener = listen(http, or_any_port=port is None)
         with announcing_compilation():
             for miner in CONFIG.miners.values():
                 warm_up(miner.settings.algorithm)
-        play(chunks, host, port)
+        play(chunks, http, listener)
         say("\nTo keep it running: tidemine demo --seconds 0")
-        say("To mine your own sales: tidemine mine FILE -a shau")
+        say("For your own sales: tidemine bundles FILE, or tidemine explore FILE")
     else:
         _publish(chunks, path)
 

@@ -25,13 +25,16 @@ def command(config: Config) -> None:
     loaded = load_config(config)
     logs.configure(loaded.log_level)
 
+    from tidemine_service.kafka.peers import Peers
     from tidemine_service.kafka.runtime import Runtime
     from tidemine_service.telemetry.monitor import Monitor
-    from tidemine_service.web import serve
+    from tidemine_service.web import Source, held_by, listen, serve
 
     monitor = Monitor(loaded.name, {name: miner.settings for name, miner in loaded.miners.items()})
-    with serve(monitor, loaded.http.host, loaded.http.port) as url:
+    runtime = Runtime(loaded, monitor)
+    source = Source(monitor, lambda: held_by(runtime.pipeline), Peers(loaded).addresses)
+    with serve(source, loaded.http, listen(loaded.http)) as url:
         logs.log.info(
             "started", name=loaded.name, input=",".join(loaded.inputs), miners=list(loaded.miners), page=url
         )
-        Runtime(loaded, monitor).run(stop, reloads)
+        runtime.run(stop, reloads)

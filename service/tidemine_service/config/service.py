@@ -9,6 +9,7 @@ from tidemine.constraints.constraint import column_of
 from tidemine.errors import SettingError
 from tidemine_service.config.events import EventsConfig
 from tidemine_service.config.gather import GatherConfig
+from tidemine_service.config.http import HttpConfig
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.config.miner import MinerConfig, Number, Table, Whole
 from tidemine_service.config.registry import RegistryConfig
@@ -25,11 +26,6 @@ def _topic_part(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_topic_part)]
-
-
-class HttpConfig(Table):
-    host: str = Field("127.0.0.1", description="The address of `/metrics`, the health checks and the page.")
-    port: Whole = Field(9464, ge=0, le=65535, description="Their port; 0 takes a free one.")
 
 
 class LimitsConfig(Table):

@@ -1,37 +1,43 @@
-"""The demo's patterns in a terminal: the live page's facts, as a table."""
+"""The demo's bundles in a terminal, and how they moved since the last look."""
 
-from typing import Any
+from collections import deque
 
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from tidemine.result import Result
+
 _SHOWN_CHANGES = 4
 _COLOURS = {"entered": "green", "left": "red"}
 
 
-def _movement(rose: int | None) -> Text:
-    if rose is None:
+def _movement(before: int | None, rank: int) -> Text:
+    if before is None:
         return Text("new", "bold green")
-    return Text(f"{rose:+}" if rose else "", "green" if rose > 0 else "red")
+    return Text(f"{before - rank:+}" if before != rank else "", "green" if before > rank else "red")
 
 
-def frame(status: dict[str, Any]) -> Group:
-    """The first miner's top patterns, and the last to enter and leave them."""
-    miner = status["miners"][0]
-    window = miner["windows"][0] if miner["windows"] else {"patterns": [], "changes": []}
-    heading = f"After {status['events']:,} sales, the best combinations of the last {miner['transactions']:,}"
-    table = Table(box=None, header_style="dim", pad_edge=False)
-    table.add_column("", justify="right")
-    table.add_column("", width=3)
-    table.add_column("pattern", min_width=40)
-    table.add_column(miner["value_name"], justify="right")
-    table.add_column("count", justify="right")
-    for rank, pattern in enumerate(window["patterns"], 1):
-        numbers = f"{pattern['value']:,.2f}", f"{pattern['count']:,}"
-        table.add_row(str(rank), _movement(pattern["rose"]), Text(" + ".join(pattern["items"])), *numbers)
-    changes = [
-        Text.assemble((f"{change['change']:>7}  ", _COLOURS[change["change"]]), " + ".join(change["items"]))
-        for change in window["changes"][:_SHOWN_CHANGES]
-    ]
-    return Group("", Text(heading, "bold"), table, *([""] if changes else []), *changes)
+class Screen:
+    def __init__(self) -> None:
+        self._ranks: dict[str, int] = {}
+        self._changes: deque[Text] = deque(maxlen=_SHOWN_CHANGES)
+
+    def frame(self, bundles: Result, sales: int) -> Group:
+        ranks = {" + ".join(pattern.items): rank for rank, pattern in enumerate(bundles, 1)}
+        before, self._ranks = self._ranks or ranks, ranks
+        for change, names, others in (("left", before, ranks), ("entered", ranks, before)):
+            label = f"{change:>7}  ", _COLOURS[change]
+            self._changes.extendleft(Text.assemble(label, name) for name in names if name not in others)
+        table = Table(box=None, header_style="dim", pad_edge=False)
+        table.add_column("", justify="right")
+        table.add_column("", width=3)
+        table.add_column("bundle", min_width=38)
+        for name in ("revenue", "baskets", "affinity"):
+            table.add_column(name, justify="right")
+        affinities = bundles.extra["affinity"].tolist() if ranks else []
+        for row, ((name, rank), affinity) in enumerate(zip(ranks.items(), affinities, strict=True)):
+            numbers = f"{bundles.values[row]:,.2f}", f"{bundles.counts[row]:,}", f"{affinity:.1f}×"
+            table.add_row(str(rank), _movement(before.get(name), rank), Text(name), *numbers)
+        heading = f"After {sales:,} sales, what sells together in the last {bundles.transactions:,}"
+        return Group("", Text(heading, "bold"), table, *([""] if self._changes else []), *self._changes)

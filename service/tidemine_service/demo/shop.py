@@ -28,6 +28,17 @@ _OCCASIONS = (
     {"cocoa": 3.30, "marshmallows": 1.85, "cookies": 2.50},
 )
 _PRICES = _STAPLES | {item: price for occasion in _OCCASIONS for item, price in occasion.items()}
+_AISLES = {
+    "dairy": "milk, eggs, butter, yoghurt, cream, parmesan, brie",
+    "bakery": "bread, croissants, meringues, buns, tortillas",
+    "fruit and veg": "bananas, apples, onions, carrots, strawberries, avocados, lemons, dill",
+    "pantry": "rice, jam, pasta, pesto, salsa",
+    "snacks": "crisps, crackers, marshmallows, cookies",
+    "drinks": "tea, coffee, red wine, cocoa",
+    "meat and fish": "burgers, salmon",
+    "garden": "charcoal",
+}
+CATALOGUE = {item: {"aisle": aisle} for aisle, items in _AISLES.items() for item in items.split(", ")}
 _PRODUCTS = list(_PRICES)
 _POPULARITY = list(accumulate(1 / rank for rank in range(2, len(_PRODUCTS) + 2)))
 

@@ -1,5 +1,7 @@
 """Makes the dead letter of a rejected message, and tells the monitor."""
 
+import orjson
+
 from tidemine_service.config import Config
 from tidemine_service.ingest.events import Rejection
 from tidemine_service.ingest.keys import key_text
@@ -16,13 +18,26 @@ class DeadLetters:
         self, rejection: Rejection, topic: str, partition: int, miner: str | None = None
     ) -> tuple[str, Message]:
         """With its topic. `miner` is None where no miner could use the message."""
-        record, reason, text, key = rejection
+        record, reason, text, key, event_id = rejection
         is_keyed_by_message = self._config.events.uses_message_key
         if key is None and record.key is not None and is_keyed_by_message and topic == self._config.input:
             key = key_text(record.key, self._config.events.key_format)
         origin = Origin(topic, partition, record.offset)
         if self._config.rekey:
             origin = parse_origin(dict(record.headers).get(ORIGIN, b"")) or origin
-        self._monitor.rejected(reason, text, miner or "", "{}/{}@{}".format(*origin), key)
+        if miner is None and topic == self._config.input:
+            event_id = _stated_id(record.value, self._config.events.paths_of(("id",))["id"][0])
+        self._monitor.rejected(reason, text, miner or "", "{}/{}@{}".format(*origin), key, event_id)
         letter = self._publisher.dead_letter(record.key, record.value, reason, text, *origin, miner)
         return self._config.dead_letters_topic, letter
+
+
+def _stated_id(value: bytes | None, path: str) -> str | None:
+    """The id of a message that is no event, if it is JSON and has one. It helps people to find it."""
+    try:
+        found = orjson.loads(value or b"")
+        for step in path.split("."):
+            found = found[step]
+    except (ValueError, LookupError, TypeError):
+        return None
+    return str(found) if type(found) in (str, int) else None

@@ -18,6 +18,7 @@ class Rejection(NamedTuple):
     message: str
     key: str | None = None
     """The key of its transaction, if that could be read."""
+    id: str | None = None
 
 
 def rejections(records: Records, refusals: Sequence[Refusal]) -> list[Rejection]:
@@ -50,10 +51,13 @@ class Events:
     def rejections(self, transactions: Transactions, refusals: Sequence[Refusal]) -> list[Rejection]:
         """The records behind refusals of some of these transactions."""
         assert transactions.places is not None
-        places, keys = transactions.places, transactions.keys
+        places, names = transactions.places, (transactions.keys, transactions.ids)
         return [
             Rejection(
-                self.record(places[position]), reason, message, None if keys is None else keys[position]
+                self.record(places[position]),
+                reason,
+                message,
+                *(None if column is None else column[position] for column in names),
             )
             for position, reason, message in refusals
         ]

@@ -18,8 +18,25 @@ from tidemine_service.config import Config
 _LOOK_SECONDS = 0.5
 
 
+def _machine(config: Config) -> str:
+    return f"tidemine-{socket.gethostname()}-{config.http.host}"
+
+
 def client_id(config: Config) -> str:
-    return f"tidemine-{socket.gethostname()}-{config.http.host}-{config.http.port}"
+    """The same after a restart. It also tells the other instances where this one serves HTTP."""
+    stated = f"@{config.http.peer_address}" if config.http.peer_address else ""
+    return f"{_machine(config)}-{config.http.port}{stated}"
+
+
+def peer_address(config: Config, member: dict[str, Any]) -> str | None:
+    """The host:port at which a member of the group serves HTTP, if that is known."""
+    name, _, stated = member["client_id"].partition("@")
+    machine, _, port = name.rpartition("-")
+    if stated or not port.isdecimal() or port == "0":
+        return stated or None
+    is_beside = machine == _machine(config) and config.http.host not in ("", "0.0.0.0", "::")
+    host = config.http.host if is_beside else member["client_host"].rpartition("/")[2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def protocol_name(config: Config) -> str:
@@ -52,6 +69,10 @@ class Group:
 
     def members(self) -> list[str]:
         return [member["client_id"] for member in self._describe()["members"]]
+
+    def peer_addresses(self) -> list[str]:
+        others = [one for one in self._describe()["members"] if one["client_id"] != client_id(self._config)]
+        return [address for member in others if (address := peer_address(self._config, member))]
 
     def strangers(self) -> list[str]:
         """The members that this configuration cannot share the work with."""

@@ -36,7 +36,13 @@ class View:
         with self._lock:
             return [key for member in self._groups[miner].members for key in member.stream.windows]
 
-    def holds_all(self, miner: str) -> bool:
-        """Whether no other instance can have a window of the miner."""
+    def window(self, miner: str, key: str | None) -> Snapshot | None:
+        """As `snapshot`, but None for a key that has no window here: it may have one elsewhere."""
         with self._lock:
-            return len(self._groups[miner].cursors) == self._context.input_partitions
+            is_missing = self._context.settings[miner].per_key and not self._groups[miner].holders(key)
+            return None if is_missing else self.snapshot(miner, key)
+
+    def partitions(self, miner: str) -> tuple[int, int]:
+        """How many of the input's partitions this instance reads for the miner, and how many there are."""
+        with self._lock:
+            return len(self._groups[miner].cursors), self._context.input_partitions

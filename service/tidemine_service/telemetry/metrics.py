@@ -67,6 +67,7 @@ class Metrics:
             "threshold_past_every_pattern", "1 if sum's rising threshold leaves no pattern.", "miner"
         )
         self.requests = counter("requests", "Requests, by how they ended.", "outcome")
+        self.http_requests = counter("http_requests", "Answers of the /v1 paths.", "path", "status")
         self.due = gauge("results_due", "Results that wait to be mined or published.")
         self.fallbacks = counter("dask_fallbacks", "Searches run here because the Dask cluster was away.")
 

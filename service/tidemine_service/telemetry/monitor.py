@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
@@ -13,16 +12,16 @@ import numpy as np
 
 from tidemine.common.arrays import Array
 from tidemine.events import MAX_TEXT
-from tidemine.output.describe import value_name
 from tidemine.result import Result
 from tidemine.settings import Settings
-from tidemine_service.telemetry.history import Histories, Rate
 from tidemine_service.telemetry.logs import log
 from tidemine_service.telemetry.metrics import Metrics
+from tidemine_service.telemetry.rate import Rate
 from tidemine_service.telemetry.rejected_keys import RejectedKeys
+from tidemine_service.telemetry.rejections import Rejections
 
 STUCK_SECONDS = 300
-_KEPT_REJECTIONS = 20
+_SHOWN_KEYS = 20
 _MESSAGE_LENGTH = 300
 _REJECTION_LOG_SECONDS = 10
 
@@ -52,15 +51,15 @@ class Monitor:
         self.metrics = Metrics()
         self.metrics.start_at_zero(list(miners))
         self.state, self.detail = State.STARTING, ""
-        self._name, self._miners = name, dict(miners)
+        self.name, self.miners = name, dict(miners)
         self._lock = threading.Lock()
-        self._histories = {miner: Histories(now) for miner in miners}
         self._held = {miner: {"transactions": 0, "bytes": 0, "keys": 0} for miner in miners}
         self._rate = Rate(now)
         self._rejected_keys = RejectedKeys(now)
-        self._rejections: deque[dict[str, Any]] = deque(maxlen=_KEPT_REJECTIONS)
+        self._rejections = Rejections()
         self._rejection_logged: dict[tuple[str, str], float] = {}
-        self._totals = {"events": 0, "rejected": 0, "lag": 0}
+        self._totals = {"events": 0, "lag": 0}
+        self._started = time.time()
         self._last_poll: float | None = None
         self.metrics.ready.set_function(lambda: self.ready)
         for miner in ("", *miners):
@@ -120,7 +119,13 @@ class Monitor:
             return sum(name == miner for name, _ in self._rejected_keys.current())
 
     def rejected(
-        self, reason: str, message: str, miner: str = "", place: str = "", key: str | None = None
+        self,
+        reason: str,
+        message: str,
+        miner: str = "",
+        place: str = "",
+        key: str | None = None,
+        event_id: str | None = None,
     ) -> None:
         """One dead letter. `reason` is a word from a fixed set; a flood of one reason logs few lines."""
         self.metrics.rejected.labels(miner, reason).inc()
@@ -130,19 +135,17 @@ class Monitor:
         facts: dict[str, Any] = {
             "reason": reason,
             "message": message[:_MESSAGE_LENGTH],
-            "miner": miner,
-            "place": place,
             "key": key and key[:_MESSAGE_LENGTH],
+            "id": event_id and event_id[:_MESSAGE_LENGTH],
         }
         with self._lock:
-            self._totals["rejected"] += 1
-            self._rejections.appendleft({"time": time.time(), **facts})
+            self._rejections.add(place, miner, facts)
             if key is not None and len(key) <= MAX_TEXT:
                 self._rejected_keys.reject(miner, key)
             if now - self._rejection_logged.get((miner, reason), -np.inf) < _REJECTION_LOG_SECONDS:
                 return
             self._rejection_logged[miner, reason] = now
-        log.warning("rejected", **facts)
+        log.warning("rejected", **facts, miner=miner, place=place)
 
     def holding(self, miner: str, transactions: int, nbytes: int, keys: int) -> None:
         """What all of a miner's windows on this instance hold now."""
@@ -152,7 +155,7 @@ class Monitor:
         self._held[miner] = {"transactions": transactions, "bytes": nbytes, "keys": keys}
 
     def published(self, miner: str, trigger: str, result: Result, seconds: float) -> None:
-        """A result, and how long its search took. The page leaves out answers to requests."""
+        """A result, and how long its search took."""
         self.metrics.mining.labels(miner).observe(seconds)
         self.metrics.results.labels(miner, trigger).inc()
         self.metrics.patterns.labels(miner).inc(len(result))
@@ -160,31 +163,27 @@ class Monitor:
             self.metrics.cut.labels(miner, result.cut_by).inc()
         if trigger == "request":
             return
-        least = self._miners[miner].query.min_value
+        least = self.miners[miner].query.min_value
         if least is not None:
             has_risen = result.threshold is not None and result.threshold > least
             self.metrics.threshold_passed.labels(miner).set(has_risen and result.complete and not len(result))
-        with self._lock:
-            self._histories[miner].add(result, seconds)
 
     def view(self) -> dict[str, Any]:
-        """All that the live page shows."""
+        """All that the page shows of the service itself."""
         with self._lock:
             miners = [
-                {"name": name, "algorithm": settings.algorithm, "per_key": settings.per_key}
-                | {"value_name": value_name(settings.algorithm)}
-                | self._held[name]
-                | {"windows": self._histories[name].view()}
-                for name, settings in self._miners.items()
+                {"name": name, "algorithm": settings.algorithm} | self._held[name]
+                for name, settings in self.miners.items()
             ]
             return self._totals | {
-                "name": self._name,
-                "time": time.time(),
+                "name": self.name,
+                "started": self._started,
                 "state": self.state.value,
                 "detail": self.detail,
                 "ready": self.ready,
                 "rate": self._rate.view(),
-                "rejections": list(self._rejections),
-                "rejected_keys": self._rejected_keys.current()[:_KEPT_REJECTIONS],
+                "rejected": self._rejections.count,
+                "rejections": self._rejections.view(),
+                "rejected_keys": self._rejected_keys.current()[:_SHOWN_KEYS],
                 "miners": miners,
             }

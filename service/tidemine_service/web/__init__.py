@@ -1,5 +1,6 @@
-"""The HTTP server and its page."""
+"""The HTTP server: the paths for programs, and the page for people."""
 
-from tidemine_service.web.server import serve
+from tidemine_service.web.server import listen, serve
+from tidemine_service.web.source import Source, held_by
 
-__all__ = ["serve"]
+__all__ = ["Source", "held_by", "listen", "serve"]

@@ -1,36 +1,43 @@
-"""The read-only HTTP server: /metrics, /healthz, /readyz and the live page."""
+"""The read-only HTTP server, on a thread of its own."""
 
-import ipaddress
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
-import orjson
 import uvicorn
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from tidemine.errors import TidemineError
-from tidemine_service.telemetry.monitor import STUCK_SECONDS, Monitor
+from tidemine_service.config.http import HttpConfig
+from tidemine_service.telemetry.logs import log
+from tidemine_service.telemetry.monitor import STUCK_SECONDS
+from tidemine_service.web.access import CLOSED, Access, bracketed
+from tidemine_service.web.api import Api
+from tidemine_service.web.openapi import description
+from tidemine_service.web.responses import as_json, error
+from tidemine_service.web.source import Source
 
 _PAGE = Path(__file__).parent / "page"
 _HEADERS = [
     ("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'"),
     ("X-Content-Type-Options", "nosniff"),
-    ("Cache-Control", "no-cache"),
+    ("Cache-Control", "private, no-cache"),
 ]
-_MOST_CONNECTIONS = 256
+_MOST_CONNECTIONS = 512
 
 
-def _application(monitor: Monitor, page_hosts: list[str]) -> Starlette:
+def _application(source: Source, api: Api) -> Starlette:
+    monitor, described = source.monitor, cache(description)
+
     def metrics(_: Request) -> Response:
         return Response(generate_latest(monitor.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -43,55 +50,64 @@ def _application(monitor: Monitor, page_hosts: list[str]) -> Starlette:
         text = ": ".join(filter(None, (monitor.state, monitor.detail)))
         return PlainTextResponse(f"{text}\n", 200 if monitor.ready else 503)
 
-    def status(_: Request) -> Response:
-        return Response(orjson.dumps(monitor.view()), media_type="application/json")
+    async def unrouted(_: Request, fault: Exception) -> Response:
+        assert isinstance(fault, HTTPException)
+        return error(fault.status_code, f"{fault.detail.lower()}: /openapi.json lists the paths, all for GET")
 
-    known_hosts = [Middleware(TrustedHostMiddleware, allowed_hosts=page_hosts)]
     return Starlette(
         routes=[
+            *api.routes(),
             Route("/metrics", metrics),
             Route("/healthz", health),
             Route("/readyz", readiness),
-            Route("/status.json", status, middleware=known_hosts),
+            Route("/status.json", lambda _: as_json(monitor.view() | {"is_file": source.is_file})),
+            Route("/openapi.json", lambda _: as_json(described())),
             Mount("/", StaticFiles(directory=_PAGE, html=True)),
-        ]
+        ],
+        exception_handlers={HTTPException: unrouted},
     )
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(config: HttpConfig, *, or_any_port: bool = False) -> socket.socket:
+    host, port = config.host, config.port
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
+    except OSError as fault:
+        if or_any_port:
+            return listen(config.model_copy(update={"port": 0}))
         raise TidemineError(
-            f"cannot serve HTTP on {host}:{port}: {error.strerror}. Choose another host or port"
+            f"cannot serve HTTP on {host}:{port}: {fault.strerror}. Choose another host or port"
         ) from None
 
 
 @contextmanager
-def serve(monitor: Monitor, host: str, port: int) -> Iterator[str]:
-    """Serve on a thread of its own until the block ends, and give the URL. Port 0 takes a free one."""
-    with _listen(host, port) as listener:
-        address, port = listener.getsockname()[:2]
-        name = f"[{host}]" if ":" in host else host or address
-        # On loopback, another host name means that a web site has pointed its own name here to read the page.
-        is_private = ipaddress.ip_address(address).is_loopback
-        page_hosts = [name, "localhost", "127.0.0.1", "[::1]"] if is_private else ["*"]
-        config = uvicorn.Config(
-            _application(monitor, page_hosts),
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            server_header=False,
-            headers=_HEADERS,
-            limit_concurrency=_MOST_CONNECTIONS,
-            timeout_graceful_shutdown=1,
+def serve(source: Source, config: HttpConfig, listener: socket.socket) -> Iterator[str]:
+    """Serve until the block ends, and give the URL."""
+    address, port = listener.getsockname()[:2]
+    # Asyncio sets this only on sockets that it made. Without it, a kept-alive client waits 40 ms an answer.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with listener, closing(Api(source)) as api:
+        guarded = Access(_application(source, api), config, address)
+        if guarded.is_closed:
+            log.error("page_closed", cause=CLOSED)
+        server = uvicorn.Server(
+            uvicorn.Config(
+                guarded,
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                ws="none",
+                proxy_headers=False,
+                server_header=False,
+                headers=_HEADERS,
+                limit_concurrency=_MOST_CONNECTIONS,
+                timeout_graceful_shutdown=1,
+            )
         )
-        server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         thread.start()
         try:
-            yield f"http://{name}:{port}"
+            yield f"http://{bracketed(config.host or address)}:{port}"
         finally:
             server.should_exit = True
             thread.join()

@@ -1,140 +1,111 @@
-// Asks for status.json every second and shows it.
+// Shows the view that the address names, and keeps it current.
 
-import { ago, amount, element, say, sparkline, whole } from "./draw.js";
+import { Refusal, chosen, get, link, viewLink } from "./address.js";
+import { listen, searchIn, showKeys, showPickers } from "./controls.js";
+import { find, holdsSelection, tag, update } from "./dom.js";
+import { operations } from "./operations.js";
+import { note } from "./parts.js";
+import { changes, goesWith, rules, stores, together } from "./questions.js";
+import { ago, capitalised } from "./words.js";
 
-const REFRESH_MS = 1000;
+const TICK_MS = 1000;
 const PATIENCE_MS = 5000;
-const RATE_SECONDS = 5;
-const SHOWN_CHANGES = 4;
-const SHOWN_REJECTIONS = 8;
+const LEAST_REFRESH_MS = 3000;
+// A view waits this many times as long as it took, so that an open page takes little from ingest.
+const REST = 20;
 
-const find = (selector) => document.querySelector(selector);
-const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
-const cards = new Map();
-let latest = null;
+const VIEWS = {
+  together: { name: "Sells together", show: together },
+  with: { name: "Goes with", show: goesWith },
+  changes: { name: "Rising and falling", show: changes },
+  stores: { name: "How a store differs", show: stores, suits: (miner) => miner.per_key },
+  rules: { name: "Rules", show: rules, suits: (miner) => miner.settings.min_confidence != null },
+  service: { name: "Service", show: operations },
+};
 
-function showState(text, tone, notice) {
-  say(find("#state"), capitalised(text.replaceAll("_", " ")));
-  find("#state").className = tone;
-  say(find("#notice"), notice);
+const WORDS_FOR = {
+  404: "There are no baskets from this store in the window now",
+  429: "The service is busy. This page will try again",
+  503: "The sales are being loaded, or their instance is away. This page will try again",
+};
+
+const answer = find("#answer");
+let status = null;
+let miners = null;
+let loading = null;
+let dueAt = 0;
+
+const suited = (view) => miners.filter(VIEWS[view].suits ?? (() => true));
+const offered = () => Object.keys(VIEWS).filter((view) => (view === "service" ? !status.is_file : suited(view).length));
+
+async function build(ask) {
+  if (!miners?.every(({ complete }) => complete)) miners = (await ask("v1/miners")).miners;
+  const view = offered().includes(chosen().view) ? chosen().view : "together";
+  const tab = (one) => tag("a", { href: viewLink(one), "aria-current": one === view && "page" }, VIEWS[one].name);
+  update(find("#views"), offered().map(tab));
+  find("#controls").hidden = view === "service";
+  if (view === "service") return operations({ status });
+
+  const miner = suited(view).find(({ name }) => name === chosen().miner) ?? suited(view)[0];
+  showPickers(suited(view), miner);
+  const key = miner.per_key ? await showKeys(miner, ask) : null;
+  if (key !== null && chosen().key === undefined) history.replaceState(null, "", link({ key }));
+  if (miner.per_key && !find("#key").length) return [note("No store has sent a basket yet.")];
+  const scope = { key, level: miner.levels.includes(chosen().level) ? chosen().level : miner.settings.level };
+  searchIn(miner, scope);
+  return VIEWS[view].show({ miner, scope, ask });
 }
 
-function showIngest(status) {
-  const recent = status.rate.slice(-RATE_SECONDS);
-  const rate = recent.reduce((sum, events) => sum + events, 0) / (recent.length || 1);
-  say(find("#rate"), rate > 0 && rate < 10 ? rate.toLocaleString(undefined, { maximumFractionDigits: 1 }) : whole(rate));
-  find("#rate-course").replaceChildren(sparkline(status.rate));
-  for (const figure of ["events", "lag", "rejected"]) say(find(`#${figure}`), whole(status[figure]));
-}
-
-function movement(rose) {
-  if (rose === null) return element("td", "move rose", "new");
-  if (rose === 0) return element("td", "move");
-  return element("td", `move ${rose > 0 ? "rose" : "fell"}`, `${rose > 0 ? "▲" : "▼"} ${Math.abs(rose)}`);
-}
-
-function patternRow(pattern, rank) {
-  const items = pattern.items.map((item) => element("bdi", "", item));
-  return element(
-    "tr",
-    "",
-    element("td", "rank", rank + 1),
-    movement(pattern.rose),
-    element("td", "", element("div", "items", ...items)),
-    element("td", "course", sparkline(pattern.course)),
-    element("td", "number value", amount(pattern.value)),
-    element("td", "number count", whole(pattern.count)),
-  );
-}
-
-function feedEntry(tone, tag, content, time) {
-  const when = element("time", "", ago(latest.time - time));
-  return element("li", "", element("span", `tag ${tone}`, tag), content, when);
-}
-
-function minerCard(name) {
-  if (!cards.has(name)) {
-    const card = find("#miner").content.firstElementChild.cloneNode(true);
-    card.querySelector("select").addEventListener("change", show);
-    cards.set(name, find("#miners").appendChild(card));
+/** A refresh that the reader did not ask for never disturbs selected text, and never shows a passing fault. */
+async function refresh(isAsked) {
+  loading?.abort();
+  const [{ signal }, started] = [(loading = new AbortController()), performance.now()];
+  answer.ariaBusy = isAsked;
+  let content = null;
+  let isPassing = false;
+  try {
+    content = await build((url) => get(url, signal));
+  } catch (error) {
+    if (signal.aborted) return;
+    if (!(error instanceof Refusal)) console.error(error);
+    isPassing = !(error instanceof Refusal) || [429, 503].includes(error.status);
+    const text = WORDS_FOR[error.status] ?? (error instanceof Refusal ? capitalised(error.message) : "The service does not answer");
+    if (isAsked || !isPassing) content = [tag("p.notice", `${text}.`)];
   }
-  return cards.get(name);
+  if (signal.aborted) return;
+  if (content && (isAsked || !holdsSelection(answer))) update(answer, content);
+  const pause = Math.max(LEAST_REFRESH_MS, REST * (performance.now() - started));
+  dueAt = isPassing || chosen().view === "service" ? 0 : status.is_file ? Infinity : performance.now() + pause;
+  answer.ariaBusy = false;
+  loading = null;
 }
 
-/** The window whose key is picked. The picker is rebuilt only when keys change, so it can stay open. */
-function pickedWindow(picker, miner) {
-  const keys = miner.windows.map(({ key }) => JSON.stringify(key));
-  if (picker.dataset.keys !== keys.join()) {
-    const picked = picker.value;
-    picker.dataset.keys = keys.join();
-    picker.replaceChildren(...miner.windows.map(({ key }, place) => new Option(key ?? "no key", keys[place])));
-    if (keys.includes(picked)) picker.value = picked;
-  }
-  picker.hidden = !miner.per_key || !keys.length;
-  return miner.windows[picker.selectedIndex];
+function showState(isAway) {
+  const [text, tone] = isAway ? ["offline", "bad"] : [status.state, status.ready ? "good" : "warn"];
+  const notice = isAway ? "The service does not answer. This is the last that it showed." : status.detail;
+  update(find("#state"), capitalised(text.replaceAll("_", " ")));
+  Object.assign(find("#state"), { className: tone, hidden: !isAway && status.is_file });
+  update(find("#notice"), notice);
+  find("#notice").hidden = !notice;
+  document.body.classList.toggle("stale", isAway);
+  if (isAway) return;
+  document.title = `${status.name} · tidemine`;
+  update(find("#name"), status.name === "tidemine" ? "" : status.name);
 }
 
-function facts(miner, result) {
-  const held = [`${whole(miner.transactions)} transactions`];
-  if (miner.per_key) held[0] += ` over ${whole(miner.keys)} keys`;
-  if (!result) return held[0];
-  const search = `${whole(result.found)} patterns in ${whole(Math.ceil(result.seconds * 1000))} ms`;
-  const unbroken = (fact) => fact.replaceAll(" ", "\u00a0");
-  return [...held, search, ago(latest.time - result.time)].map(unbroken).join(" · ");
+async function tick() {
+  const fresh = await get("status.json", AbortSignal.timeout(PATIENCE_MS)).catch(() => null);
+  setTimeout(tick, TICK_MS);
+  // A restart may bring other miners.
+  if (fresh && fresh.started !== status?.started) [miners, dueAt] = [null, 0];
+  const isFirst = !status;
+  status = fresh ?? status;
+  showState(!fresh);
+  for (const time of answer.querySelectorAll("time")) if (!holdsSelection(time)) update(time, ago(time.dateTime));
+  if (fresh && !loading && performance.now() >= dueAt && (isFirst || !document.hidden)) refresh(isFirst);
 }
 
-function showMiner(miner) {
-  const card = minerCard(miner.name);
-  const part = (selector) => card.querySelector(selector);
-  const result = pickedWindow(part("select"), miner);
-  const { patterns = [], changes = [], cut_by: budget } = result ?? {};
-  say(part("h2"), miner.name);
-  say(part(".algorithm"), miner.algorithm);
-  say(part("th.value"), capitalised(miner.value_name));
-  say(part(".facts"), facts(miner, result));
-  say(part(".notice"), budget ? `${budget} cut this result short.` : "");
-  const nothing = result ? "No pattern meets the query." : "Waiting for a timer or batch result.";
-  say(part(".empty"), patterns.length ? "" : nothing);
-  part("table").hidden = !patterns.length;
-  part("tbody").replaceChildren(...patterns.map(patternRow));
-  part("h3").hidden = !changes.length;
-  part(".changes").replaceChildren(
-    ...changes
-      .slice(0, SHOWN_CHANGES)
-      .map(({ change, items, time }) => feedEntry(change, change, element("bdi", "", items.join(" + ")), time)),
-  );
-}
-
-function rejectionEntry({ reason, message, miner, place, time }) {
-  const origin = element("small", "", [miner && `miner ${miner}`, place].filter(Boolean).join(" · "));
-  return feedEntry("warn", reason, element("bdi", "", message, origin), time);
-}
-
-function show() {
-  document.title = latest.name === "tidemine" ? "tidemine" : `${latest.name} · tidemine`;
-  say(find("#name"), latest.name === "tidemine" ? "" : latest.name);
-  showState(latest.state, latest.ready ? "good" : "warn", latest.detail);
-  showIngest(latest);
-  for (const [name, card] of cards) {
-    if (!latest.miners.some((miner) => miner.name === name) && cards.delete(name)) card.remove();
-  }
-  latest.miners.forEach(showMiner);
-  find("#no-rejections").hidden = latest.rejections.length > 0;
-  find("#rejections").replaceChildren(...latest.rejections.slice(0, SHOWN_REJECTIONS).map(rejectionEntry));
-}
-
-async function refresh() {
-  const status = await fetch("status.json", { signal: AbortSignal.timeout(PATIENCE_MS) })
-    .then((response) => response.json())
-    .catch(() => null);
-  setTimeout(refresh, REFRESH_MS);
-  document.body.classList.toggle("stale", !status);
-  if (status) {
-    latest = status;
-    show();
-  } else {
-    showState("offline", "bad", "The service does not answer. This is the last that it showed.");
-  }
-}
-
-refresh();
+const follow = () => status && refresh(true);
+addEventListener("hashchange", follow);
+listen(follow);
+tick();
