@@ -36,7 +36,7 @@ def test_corrections_outlast_restarts(algorithm, window, seed):
     log = WindowLog("m", stream)
     for start in range(0, len(events), 3):
         stream.offer(columns(events[start : start + 3], "unique"))
-        state, edits = log.checkpoint(stream.take_changed())
+        state, edits = log.capture(stream.take_changed())()
         documents = {name: value for name, value in documents.items() if name not in edits}
         documents |= {name: encode() for name, encode in edits.items() if encode}
         if rng.random() < 0.15 or start + 3 >= len(events):

@@ -13,7 +13,7 @@ from tidemine_service.clock import Clock
 
 _SOONEST_SECONDS = 0.05
 """Results that follow each other faster than this share a checkpoint."""
-_REST_FACTOR = 30
+_REST_FACTOR = 100
 """And so do those within this many times what the last one took, which with many keys is long."""
 
 

@@ -1,5 +1,6 @@
 """What a shard commits, and where to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -22,14 +23,23 @@ class Output:
     documents: Edits = field(default_factory=dict)
     positions: Positions = field(default_factory=dict)
     """How far topics have been read, for tools that watch lag. A restore goes by the documents."""
+    deferred: list[Callable[[], Edits]] = field(default_factory=list)
+    """More documents, which the sink's thread works out."""
+
+    def edits(self) -> Edits:
+        """All of the documents. The sink calls it once."""
+        for make in self.deferred:
+            self.documents |= make()
+        return self.documents
 
     def add(self, later: "Output") -> None:
         self.messages += later.messages
         self.documents |= later.documents
+        self.deferred += later.deferred
         self.positions |= later.positions
 
     def __bool__(self) -> bool:
-        return bool(self.messages or self.documents)
+        return bool(self.messages or self.documents or self.deferred)
 
 
 class Sink(Protocol):

@@ -8,7 +8,7 @@ alive, are rewritten from memory, which bounds the log by the windows' size.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -35,11 +35,10 @@ _Place = tuple[str | None, int]
 class WindowLog:
     """Knows which segments hold which rows of one miner."""
 
-    def __init__(self, name: str, miner: Stream) -> None:
-        self._name, self._miner = name, miner
+    def __init__(self, name: str, stream: Stream) -> None:
+        self._name, self._stream = name, stream
         self._segments: dict[int, Index] = {}
         self._small: list[int] = []
-        self._deleted: Edits = {}
         self._next_number = 0
         self._batches: dict[str | None, dict[int, Batch]] = {}
         """As they were last stored."""
@@ -56,53 +55,65 @@ class WindowLog:
         return _KEY_BYTES * notes + _RUN_BYTES * self._runs
 
     def restore(self, state: WindowsState, documents: Mapping[str, bytes]) -> None:
-        self._segments, self._overridden = restore_windows(self._name, self._miner, state, documents)
+        self._segments, self._overridden = restore_windows(self._name, self._stream, state, documents)
         self._next_number = max(self._segments, default=-1) + 1
         self._small = [number for number, index in self._segments.items() if _is_small(index)]
-        for key, window in self._miner.windows.items():
+        for key, window in self._stream.windows.items():
             self._batches[key], self._rises[key] = window.batches, window.rise
             self._live_rows += sum(batch.places for batch in window.held)
         self._stored_rows = sum(int(index.counts.sum()) for index in self._segments.values())
         self._runs = sum(len(index.keys) for index in self._segments.values())
         self._left_since_sweep = self._stored_rows - self._live_rows
         # Under another span, rows that have left could pass for part of the window at the next restore.
-        self._holds_dropped_rows = state.span != self._miner.settings.span
+        self._holds_dropped_rows = state.span != self._stream.settings.span
 
-    def start_afresh(self) -> None:
-        """Have the next checkpoint replace every segment. It must be given all of the keys."""
-        self._batches, self._rises, self._overridden, self._whole_in = {}, {}, Counter(), {}
-        self._live_rows = 0
-        for number in list(self._segments):
-            self._delete(number, self._deleted)
+    def capture(
+        self, keys: Iterable[str | None], afresh: bool = False
+    ) -> Callable[[], tuple[WindowsState, Edits]]:
+        """Note the changed keys' windows. `afresh` replaces every segment, and needs all the keys.
 
-    def checkpoint(self, keys: Iterable[str | None]) -> tuple[WindowsState, Edits]:
-        """What to store, given the keys whose windows have changed since the last checkpoint."""
-        edits, self._deleted = self._deleted, {}
-        self._write([run for key in keys for run in self._new_runs(key)], edits)
+        The function that it returns works out what to store, which with many keys is too slow for the thread
+        that polls. Those functions must be called once each, in order, by one thread at a time.
+        """
+        stream, windows = self._stream, self._stream.windows
+        changed = {
+            key: (tuple(window.held), window.rise) if (window := windows.get(key)) else ((), 0)
+            for key in keys
+        }
+        state = WindowsState(
+            span=stream.settings.span,
+            newest=stream.newest if windows and stream.settings.batch_seconds else None,
+            transactions=stream.transactions,
+        )
+        return partial(self._checkpoint, changed, state, afresh)
+
+    def _checkpoint(
+        self, changed: Mapping[str | None, tuple[Sequence[Batch], int]], state: WindowsState, afresh: bool
+    ) -> tuple[WindowsState, Edits]:
+        edits: Edits = {}
+        if afresh:
+            self._batches, self._rises, self._overridden, self._whole_in = {}, {}, Counter(), {}
+            self._live_rows = 0
+            for number in list(self._segments):
+                self._delete(number, edits)
+        self._write([run for key, window in changed.items() for run in self._new_runs(key, *window)], edits)
         # A sweep looks at every run, so it waits until enough rows have left to pay for that.
         if self._left_since_sweep * 8 > self._stored_rows or self._holds_dropped_rows:
             self._sweep(edits)
         if len(self._small) >= _SMALL_SEGMENTS:
             self._rewrite(list(self._small), edits)
-        state = WindowsState(
-            span=self._miner.settings.span,
-            newest=self._miner.newest if self._miner.windows and self._miner.settings.batch_seconds else None,
-            transactions=self._miner.transactions,
-            segments=_ranges(self._segments),
-        )
-        return state, edits
+        return state.model_copy(update={"segments": _ranges(self._segments)}), edits
 
-    def _new_runs(self, key: str | None) -> list[Run]:
-        window = self._miner.windows.get(key)
-        before, rise = self._batches.pop(key, {}), self._rises.pop(key, 0)
-        now = {} if window is None else window.batches
+    def _new_runs(self, key: str | None, held: Sequence[Batch], rise: int) -> list[Run]:
+        before, rise_before = self._batches.pop(key, {}), self._rises.pop(key, 0)
+        now = {batch.number: batch for batch in held}
         for number in before.keys() - now.keys():
             self._live_rows -= (left := before[number].places)
             self._left_since_sweep += left + self._overridden.pop((key, number), 0)
             self._whole_in.pop((key, number), None)
-        if window is None or not now:
+        if not now:
             return []
-        self._batches[key], self._rises[key] = now, window.rise
+        self._batches[key], self._rises[key] = now, rise
         runs = []
         for number, batch in now.items():
             if (stored := before.get(number)) is not batch:
@@ -110,10 +121,10 @@ class WindowLog:
                 spans = [(start, batch.places)] if start < batch.places else []
                 if stored is not None and stored.edition != batch.edition:
                     spans = self._with_revisions(key, stored, batch, spans)
-                runs += [Run(key, batch, *span, window.rise) for span in spans]
+                runs += [Run(key, batch, *span, rise) for span in spans]
                 self._live_rows += batch.places - start
-        if not runs and rise != window.rise:
-            return [Run(key, now[max(now)], 0, 0, window.rise)]
+        if not runs and rise != rise_before:
+            return [Run(key, now[max(now)], 0, 0, rise)]
         return runs
 
     def _with_revisions(

@@ -77,7 +77,7 @@ class Cursor:
             self._gathered = self._stored.count
         return CursorState(
             position=self.position,
-            times=self.times.state,
+            times=self.times.state.model_copy(),
             refused_present_after=self._refused_present_after,
             held=[
                 HeldEvent(

@@ -118,7 +118,7 @@ class Store:
 
     def commit(self, output: Output) -> int:
         """Publish the messages and store the documents in one transaction. Returns the bytes stored."""
-        return self.commit_records(list(self._chunker.records(output.documents)), output)
+        return self.commit_records(list(self._chunker.records(output.edits())), output)
 
     def commit_records(self, records: list[tuple[bytes, bytes | None]], output: Output) -> int:
         producer, (topic, partition) = self._producer, self._partition

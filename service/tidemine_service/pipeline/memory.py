@@ -33,7 +33,7 @@ class MemorySink:
 
     def commit(self, output: Output) -> None:
         self._published += [Published(topic, *message) for topic, message in output.messages]
-        for key, value in self._chunker.records(output.documents):
+        for key, value in self._chunker.records(output.edits()):
             if value is None:
                 del self._store[key]
             else:

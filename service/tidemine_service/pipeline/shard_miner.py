@@ -14,6 +14,7 @@ from tidemine.stream import Stream
 from tidemine.windows.numbering import batch_numbers
 from tidemine_service.checkpoint.documents import CursorState, Manifest, manifest_name
 from tidemine_service.checkpoint.output import Output
+from tidemine_service.checkpoint.records import Edits
 from tidemine_service.checkpoint.window_log import WindowLog
 from tidemine_service.ingest.cursor import Cursor, Screened, Source
 from tidemine_service.ingest.events import Events, Rejection
@@ -48,7 +49,7 @@ class ShardMiner:
         self._log = WindowLog(name, self.stream)
         self._unstored_keys: set[str | None] = set()
         self._letters, self._letter_bytes = Output(), 0
-        self._reads_alone = False
+        self._reads_alone = self._stores_afresh = False
 
         keyless = context.input_partitions == 1 or bool(context.config.rekey)
         batch_seconds = config.settings.batch_seconds
@@ -165,7 +166,7 @@ class ShardMiner:
             return
         self.stream.rewind(watermark)
         # Stored rows that had left the windows would come back at a restore.
-        self._log.start_afresh()
+        self._stores_afresh = True
         self._unstored_keys |= self.stream.windows.keys()
         self.quiet, self._is_changed = Quiet(watermark, self._context.clock.monotonic()), True
 
@@ -187,19 +188,24 @@ class ShardMiner:
     def checkpoint(self) -> Output:
         self._note_changes()
         output, self._letters, self._letter_bytes = self._letters, Output(), 0
-        windows, output.documents = self._log.checkpoint(self._unstored_keys)
+        name = self.name
+        store_windows = self._log.capture(self._unstored_keys, self._stores_afresh)
         manifest = Manifest(
             meaning=self._meaning,
             cursors={p: cursor.checkpoint(output.documents) for p, cursor in self.cursors.items()},
-            windows=windows,
             watermark=self.stream.clock,
             quiet=self.quiet and self.quiet.stored(self._context.clock),
             missed=self.missed.untold,
         )
-        output.documents[manifest_name(self.name)] = manifest.encode()
+
+        def documents() -> Edits:
+            manifest.windows, edits = store_windows()
+            return edits | {manifest_name(name): manifest.encode()}
+
+        output.deferred.append(documents)
         topic, self._stored_missed = self._context.config.input, manifest.missed
         output.positions = {(topic, p): cursor.position for p, cursor in self.cursors.items()}
-        self._unstored_keys, self._is_changed = set(), False
+        self._unstored_keys, self._is_changed, self._stores_afresh = set(), False, False
         return output
 
 
