@@ -13,7 +13,7 @@ from tidemine_service.kafka import store
 from tidemine_service.kafka.rekeying import copier
 
 MOMENTS = {
-    "sending": (KafkaProducer, "flush", "before"),
+    "sending": (store, "send_packed", "after"),
     "before_commit": (KafkaProducer, "commit_transaction", "before"),
     "after_commit": (KafkaProducer, "commit_transaction", "after"),
     "after_fencing": (store, "fence", "after"),

@@ -204,7 +204,7 @@ class Deployment:
             for record in records:
                 if record.topic == self.config.dead_letters_topic:
                     self.dead_letters.append(
-                        {n: v.decode() for n, v in record.headers} | {"value": record.value}
+                        {n: v.decode(errors="replace") for n, v in record.headers} | {"value": record.value}
                     )
                 elif whole := self._joiner.add(record.value):
                     self.results.append(whole)

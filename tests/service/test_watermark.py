@@ -190,3 +190,10 @@ def test_a_partition_that_is_ahead_is_paused_before_it_fills_the_memory(service)
         running.running.pipeline.flush()
         assert not running.running.pipeline.is_full
     assert_as_in_a_file(running, events)
+
+
+def test_a_lone_key_beside_empty_partitions_moves_the_watermark(service):
+    miner = {"algorithm": "hui", "window_batches": 0, "batch_seconds": 3600, "per_key": True}
+    running = service({"m": miner}, input_partitions=3)
+    running.send([at(0), at(1)], key="north", partition=2)
+    assert running.ask(key="north")["transactions"] == 2

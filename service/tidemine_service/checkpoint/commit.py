@@ -10,6 +10,8 @@ from typing import NamedTuple, Protocol
 
 from tidemine_service.checkpoint.output import Output, Positions, Sink
 from tidemine_service.clock import Clock
+from tidemine_service.messages import Message
+from tidemine_service.messages.letters import joined_letters
 
 _SOONEST_SECONDS = 0.05
 """Results that follow each other faster than this share a checkpoint."""
@@ -42,6 +44,9 @@ class Miner(Stateful, Protocol):
     @property
     def schedule(self) -> Results: ...
 
+    @property
+    def has_letters(self) -> bool: ...
+
 
 class Requests(Stateful, Protocol):
     def collect(self) -> Output:
@@ -50,6 +55,7 @@ class Requests(Stateful, Protocol):
 
 class _Checkpoint(NamedTuple):
     output: Output
+    letters: list[tuple[str, Message]]
     jobs: int
     """How many of the miner's jobs were launched before it."""
 
@@ -74,26 +80,33 @@ class Committer:
         output = self._requests.collect()
         at_once |= bool(output)
 
-        for name, miner in self._miners.items():
-            # 2. Checkpoint a miner when it is time, or when a result waits for the events that it covers.
-            results, waited = miner.schedule, now - self._checkpointed_at[name]
-            is_time = miner.is_changed and (at_once or waited >= self._every_seconds)
-            has_result = results.has_ended_job and (at_once or waited >= self._rests[name])
-            if name not in self._waiting and (is_time or has_result):
-                self._waiting[name] = _Checkpoint(miner.checkpoint(), len(results))
-                rest = min(_REST_FACTOR * (self._clock.monotonic() - now), self._every_seconds)
-                self._checkpointed_at[name], self._rests[name] = now, max(rest, _SOONEST_SECONDS)
+        # 2. Checkpoint a miner when it is time, or when a result waits for the events that it covers.
+        #    Those with dead letters go together, here and in step 3, so that one event gets one letter.
+        free = {name: miner for name, miner in self._miners.items() if name not in self._waiting}
+        due = {name for name in free if self._is_due(name, now, at_once)}
+        if due & (refusing := {name for name, miner in self._miners.items() if miner.has_letters}):
+            due = due | refusing if refusing <= free.keys() else due - refusing
+        for name in filter(due.__contains__, free):
+            self._checkpoint(name)
 
-            # 3. Hold it back until the batches that it closes are mined: no restore would close them again.
-            checkpoint = self._waiting.get(name)
-            if checkpoint is None or results.is_mining_a_batch(checkpoint.jobs):
-                continue
+        # 3. Hold it back until the batches that it closes are mined: no restore would close them again.
+        held = {
+            name
+            for name, own in self._waiting.items()
+            if self._miners[name].schedule.is_mining_a_batch(own.jobs)
+        }
+        if held & (refusing := {name for name, own in self._waiting.items() if own.letters}):
+            held |= refusing
 
-            # 4. Add it, with the results that were launched before it. Later ones wait for the next.
-            del self._waiting[name]
+        # 4. Add it, with the results that were launched before it. Later ones wait for the next.
+        ready = {
+            name: self._waiting.pop(name) for name in self._miners if name in self._waiting.keys() - held
+        }
+        output.messages += joined_letters([checkpoint.letters for checkpoint in ready.values()])
+        for name, checkpoint in ready.items():
             self._stored_positions[name] = checkpoint.output.positions
             output.add(checkpoint.output)
-            output.add(results.take(checkpoint.jobs))
+            output.add(self._miners[name].schedule.take(checkpoint.jobs))
 
         is_time = at_once or now - self._committed_at >= self._every_seconds
         if not output and not (is_time and (self._requests.is_changed or shard.is_changed)):
@@ -107,6 +120,19 @@ class Committer:
         output.positions = for_lag(self._slowest_positions())
         self._committed_at = now
         self._sink.commit(output)
+
+    def _is_due(self, name: str, now: float, at_once: bool) -> bool:
+        miner, waited = self._miners[name], now - self._checkpointed_at[name]
+        is_time = miner.is_changed and (at_once or waited >= self._every_seconds)
+        return is_time or (miner.schedule.has_ended_job and (at_once or waited >= self._rests[name]))
+
+    def _checkpoint(self, name: str) -> None:
+        miner, now = self._miners[name], self._clock.monotonic()
+        output = miner.checkpoint()
+        letters, output.messages = output.messages, []
+        self._waiting[name] = _Checkpoint(output, letters, len(miner.schedule))
+        rest = min(_REST_FACTOR * (self._clock.monotonic() - now), self._every_seconds)
+        self._checkpointed_at[name], self._rests[name] = now, max(rest, _SOONEST_SECONDS)
 
     @property
     def is_idle(self) -> bool:

@@ -88,6 +88,7 @@ class HeldEvent(Document):
     value: bytes | None
     timestamp: Annotated[float, Field(gt=-1e19, lt=1e19)]
     offset: int
+    headers: list[tuple[str, bytes]] = []
     event: bytes | None = None
     """How it was understood, under the standard names."""
     action: Annotated[int, Field(ge=0, le=3)] = 0
@@ -146,3 +147,5 @@ class Manifest(Document):
     quiet: QuietState | None = None
     missed: _Count = 0
     """Input that expired unread, and that no result has told of."""
+    reset_at: _Seconds = 0
+    """When a reset last took it back in the input."""

@@ -28,6 +28,7 @@ COMMANDS = {
     "send": "Publish a file's transactions as events.",
     "request": "Ask the service for patterns and print the answer.",
     "watch": "Follow a miner's results.",
+    "dead-letters": "List refused events by reason, and replay them after a fix.",
     "reset": "Discard a miner's window, and replay if asked.",
 }
 
@@ -74,7 +75,9 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
     )
     named = next((argument for argument in arguments if not argument.startswith("-")), None)
     for name, summary in COMMANDS.items():
-        function = import_module(f"{__name__}.{name}").command if name == named else lambda: None
+        function = (
+            import_module(f"{__name__}.{name.replace('-', '_')}").command if name == named else lambda: None
+        )
         app.command(name, short_help=summary, cls=_Command)(function)
     return app
 

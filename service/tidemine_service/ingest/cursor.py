@@ -57,7 +57,9 @@ class Cursor:
         self._warned_at = -math.inf
         self._refused_present_after = state.refused_present_after
         self._has_refused_present = False
-        held = [(Record(e.key, e.value, e.timestamp, e.offset), e.event, e.action) for e in state.held]
+        held = [
+            (Record(e.key, e.value, e.timestamp, e.offset, e.headers), e.event, e.action) for e in state.held
+        ]
         self._held = from_stored(held, source.decoder) if held else None
         self._gathered, self.gatherer = state.gathered, self._restored_gatherer(state.gathered, documents)
         self._stored = StoredCopy(self.gatherer.records() if self.gatherer else [])
@@ -85,6 +87,7 @@ class Cursor:
                     value=r.value,
                     timestamp=r.timestamp,
                     offset=r.offset,
+                    headers=list(r.headers),
                     event=event,
                     action=action,
                 )

@@ -6,7 +6,7 @@ from tidemine_service.config import Config
 from tidemine_service.ingest.events import Rejection
 from tidemine_service.ingest.keys import key_text
 from tidemine_service.messages import Message, Publisher
-from tidemine_service.messages.headers import ORIGIN, Origin, parse_origin
+from tidemine_service.messages.headers import ORIGIN, REPLAY, Origin, parse_origin
 from tidemine_service.telemetry.monitor import Monitor
 
 
@@ -28,7 +28,10 @@ class DeadLetters:
         if miner is None and topic == self._config.input:
             event_id = _stated_id(record.value, self._config.events.paths_of(("id",))["id"][0])
         self._monitor.rejected(reason, text, miner or "", "{}/{}@{}".format(*origin), key, event_id)
-        letter = self._publisher.dead_letter(record.key, record.value, reason, text, *origin, miner)
+        own = [(name, value or b"") for name, value in record.headers if name not in (ORIGIN, REPLAY)]
+        letter = self._publisher.dead_letter(
+            record.key, record.value, reason, text, *origin, miner, int(record.timestamp), own
+        )
         return self._config.dead_letters_topic, letter
 
 

@@ -78,7 +78,10 @@ class KeyTimes:
     def beside(self, other: "KeyTimes") -> float:
         """`drained`, less the skew that a slower partition shows: a key can have a partition to itself."""
         mine, theirs = self.state, other.state
-        if mine.leader in (None, theirs.leader) or theirs.first_received > mine.last_received:
+        if (
+            mine.leader in (None, theirs.leader)
+            or not -math.inf < theirs.first_received <= mine.last_received
+        ):
             return self.drained
         # Only Kafka's times tell how far this one had come when the other was last heard.
         then = [lead for received, lead in mine.steps if received < theirs.last_received]

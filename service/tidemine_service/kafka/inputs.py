@@ -84,6 +84,8 @@ class SwitchingInput(DirectInput):
         ]
         if any(cursor.position != starts[cursor.partition] for cursor in cursors):
             return
+        if not starts.keys() <= pipeline.wanted():  # Records may wait to be decoded.
+            return
         # Nothing more is read, so what is stored now stays the last.
         self._parts.reader.holds_events = True
         if pipeline.flush() and all(writer.is_idle for writer in ownership.writers.values()):

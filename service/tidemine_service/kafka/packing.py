@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-_MOST_BYTES = 256 << 10
+from kafka.partitioner import murmur2
+
+BATCH_BYTES = 256 << 10
 
 Outgoing = tuple[bytes | None, bytes | None, int, Sequence[tuple[str, bytes]]]
 """A key, a value, a time in Unix milliseconds, and headers."""
@@ -20,15 +22,21 @@ class Packed(NamedTuple):
     last_time: int
 
 
+@lru_cache(maxsize=1 << 16)
+def partition_of(key: bytes | None, partitions: int) -> int:
+    """Where Kafka's own clients put a key. Messages without one share a partition, to stay in order."""
+    return 0 if key is None else int(murmur2(key) & 0x7FFFFFFF) % partitions
+
+
 def now_ms() -> int:
     return int(time.time() * 1000)
 
 
-def pack(messages: Iterable[Outgoing], most_bytes: int = _MOST_BYTES) -> Iterator[Packed]:
+def pack(messages: Iterable[Outgoing], most_bytes: int = BATCH_BYTES) -> Iterator[Packed]:
     """A batch is larger than `most_bytes` only if it has a single record."""
     records: list[bytes] = []
     size = first = last = 0
-    most_bytes = min(most_bytes, _MOST_BYTES)
+    most_bytes = min(most_bytes, BATCH_BYTES)
     for key, value, stamp, headers in messages:
         rest = b"".join((_text(key), _text(value), _headers(headers) if headers else b"\0"))
         if records and size + len(rest) > most_bytes:

@@ -1,6 +1,7 @@
 """Discards miners' stored state, whatever shape it is in, and says where they go on from."""
 
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
@@ -162,9 +163,14 @@ class Reset:
         edits: Edits = {SHARD: state.encode(), REQUESTS: requests.encode()}
         for miner in fresh:
             cursors = {p: CursorState(position=starts[miner][p]) for p in partitions}
+            before = _readable(Manifest, records, manifest_name(miner))
+            reached = {p: cursor.position for p, cursor in before.cursors.items()} if before else ends
+            goes_back = any(starts[miner][p] < reached.get(p, 0) for p in partitions)
+            reset_at = time.time() if goes_back else before.reset_at if before else 0
             manifest = Manifest(
                 meaning=meaning_of(self.layout.for_pipeline(config), miner, len(self._partitions)),
                 cursors=cursors,
+                reset_at=reset_at,
             )
             edits[manifest_name(miner)] = manifest.encode()
         return edits

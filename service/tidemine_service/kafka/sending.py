@@ -3,15 +3,13 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 from kafka import KafkaProducer, TopicPartition
-from kafka.partitioner import murmur2
 
 from tidemine_service.config import Config
 from tidemine_service.kafka.connection import explained, open_producer
 from tidemine_service.kafka.internals import SentBatch, discard_producer, send_packed
-from tidemine_service.kafka.packing import Outgoing, now_ms, pack
+from tidemine_service.kafka.packing import Outgoing, now_ms, pack, partition_of
 from tidemine_service.kafka.topics import partition_count
 
 _DELIVERY_SECONDS = 60
@@ -45,12 +43,6 @@ class Sender:
             batch.get(_DELIVERY_SECONDS)
         self.delivered += sum(batch.record_count for batch in self._under_way)
         self._under_way = []
-
-
-@lru_cache(maxsize=1 << 16)
-def partition_of(key: bytes | None, partitions: int) -> int:
-    """Where Kafka's own clients put a key. Messages without one share a partition, to stay in order."""
-    return 0 if key is None else int(murmur2(key) & 0x7FFFFFFF) % partitions
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
@@ -16,7 +17,7 @@ from tidemine_service.config import Config
 from tidemine_service.kafka.connection import BrokerError, open_consumer, open_producer
 from tidemine_service.kafka.internals import discard_producer, init_transactions, send_packed
 from tidemine_service.kafka.offsets import state_partition
-from tidemine_service.kafka.packing import Outgoing, pack
+from tidemine_service.kafka.packing import BATCH_BYTES, Outgoing, now_ms, pack, partition_of
 
 TRANSACTION_SECONDS = 60
 _STALLED_SECONDS = 30
@@ -47,12 +48,15 @@ def fence(producer: KafkaProducer, config: Config, seconds: float) -> None:
         )
 
 
-def commit_lots(producer: KafkaProducer, lots: Mapping[TopicPartition, Sequence[Outgoing]]) -> None:
+def commit_lots(
+    producer: KafkaProducer, lots: Mapping[TopicPartition, Sequence[Outgoing]], most_bytes: int = BATCH_BYTES
+) -> None:
     """One transaction, with these messages for each partition."""
     producer.begin_transaction()
-    for batch in [
-        send_packed(producer, place, packed) for place, lot in lots.items() for packed in pack(lot)
-    ]:
+    batches = [
+        send_packed(producer, to, packed) for to, lot in lots.items() for packed in pack(lot, most_bytes)
+    ]
+    for batch in batches:
         batch.get(TRANSACTION_SECONDS)
     producer.commit_transaction()
 
@@ -121,18 +125,16 @@ class Store:
         return self.commit_records(list(self._chunker.records(output.edits())), output)
 
     def commit_records(self, records: list[tuple[bytes, bytes | None]], output: Output) -> int:
-        producer, (topic, partition) = self._producer, self._partition
-        producer.begin_transaction()
-        # The only message for the progress topic is the plan, in its first partition.
-        sends = [
-            producer.send(to, value, key, headers, 0 if to == self._config.progress_topic else None)
-            for to, (key, value, headers) in output.messages
-        ]
-        sends += [producer.send(topic, value, key, partition=partition) for key, value in records]
-        producer.flush(TRANSACTION_SECONDS)
-        for send in sends:
-            send.get(0)  # `flush` only logs a failure.
-        producer.commit_transaction()
+        now, lots = now_ms(), defaultdict[TopicPartition, list[Outgoing]](list)
+        counts = {
+            topic: len(self._producer.partitions_for(topic)) for topic in {to for to, _ in output.messages}
+        }
+        counts[self._config.progress_topic] = 1  # Its only message here is the plan, for its first partition.
+        for topic, (key, value, headers) in output.messages:
+            partition = partition_of(key, counts[topic]) if counts[topic] > 1 else 0
+            lots[TopicPartition(topic, partition)].append((key, value, now, headers))
+        lots[self._partition] += [(key, value, now, ()) for key, value in records]
+        commit_lots(self._producer, lots, self._config.kafka.max_message_bytes)
         return sum(len(value or b"") for _, value in records)
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Results, errors and dead letters as Kafka messages, none larger than the limit."""
 
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -96,12 +97,17 @@ class Publisher:
         partition: int,
         offset: int,
         miner: str | None = None,
+        timestamp: int | None = None,
+        original_headers: Sequence[tuple[str, bytes]] = (),
     ) -> Message:
         """The original key and bytes, cut if they are too large, with the reason and the place in headers."""
-        facts = {"reason": reason, "error": text[:_LONGEST_TEXT], "miner": miner}
-        headers = _headers(facts | {"topic": topic, "partition": partition, "offset": offset})
+        facts: dict[str, Any] = {"reason": reason, "error": text[:_LONGEST_TEXT], "miner": miner}
+        facts |= {"topic": topic, "partition": partition, "offset": offset, "timestamp": timestamp}
+        headers = _headers(facts)
+        # Ours come last, since of two with one name a reader takes the last.
+        every = [*original_headers, *headers, *_headers({"original_headers": len(original_headers) or None})]
         # kafka-python refuses a message that has neither a key nor a value.
-        whole = Message(key, b"" if key is None and value is None else value, headers)
+        whole = Message(key, b"" if key is None and value is None else value, every)
         if whole.nbytes <= self._most:
             return whole
         headers += _headers({"truncated": "true", "original_bytes": len(key or b"") + len(value or b"")})

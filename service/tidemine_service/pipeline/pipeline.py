@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from tidemine_service.checkpoint.output import GLOBAL
 from tidemine_service.ingest.cursor import Cursor
@@ -98,13 +99,16 @@ class Pipeline:
         return min((cursor.position for cursor in cursors if cursor), default=-1)
 
     def _consume_decoded(self, partition: int, start: int) -> None:
+        shards = [self.shards[number] for number in (GLOBAL, partition) if number in self.shards]
+        reset_times = {name: miner.reset_at for shard in shards for name, miner in shard.miners.items()}
         for poll, position in self._undecoded.take(partition, start):  # Decoding needs no lock.
+            runs = poll.by_audience(self.context.config.name, reset_times)
+            stops = [*(int(run.records.offsets[0]) for run in runs[1:]), position]
             with self._lock:
                 for group in self._groups.values():
                     group.correct_watermark()
-                for number in (GLOBAL, partition):
-                    if number in self.shards:
-                        self.shards[number].consume(partition, poll, position)
+                for (run, stop), shard in product(zip(runs, stops, strict=True), shards):
+                    shard.consume(partition, run, stop)
             self.context.monitor.consumed(len(poll.records))
 
     def read_requests(self, partition: int, records: Sequence[Record], position: int) -> None:

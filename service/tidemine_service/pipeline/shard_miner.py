@@ -45,6 +45,7 @@ class ShardMiner:
         self.schedule = Schedule(name, context.responder, clock, stop, self.missed)
         self.quiet = manifest.quiet and Quiet.restored(manifest.quiet, clock)
         self._meaning, self._is_changed = manifest.meaning, True
+        self.reset_at = manifest.reset_at
         self._on_batch = self.schedule.batch_filled if config.every_batch else None
         self._log = WindowLog(name, self.stream)
         self._unstored_keys: set[str | None] = set()
@@ -92,11 +93,17 @@ class ShardMiner:
         if position <= cursor.position:
             return []
         self._is_changed = True
+        if poll.audience is not None and self.name not in poll.audience:
+            cursor.skip_to(position)
+            return []
         if (events := cursor.read(poll, position)) is None:
             return []
         self._context.monitor.metrics.duplicates.labels(self.name).inc(events.duplicate_lines)
         self.admit(cursor, events)
-        return events.unusable
+        if poll.audience is None:
+            return events.unusable
+        self._reject(events.unusable, partition)  # By name, or the next replay would be for every miner.
+        return []
 
     def admit(self, cursor: Cursor, events: Events | None, if_alone: IfAlone | None = None) -> None:
         """Offer events to the windows, after those that the cursor holds."""
@@ -185,6 +192,10 @@ class ShardMiner:
         self._note_changes()
         return self._is_changed or self.missed.untold != self._stored_missed
 
+    @property
+    def has_letters(self) -> bool:
+        return bool(self._letters)
+
     def checkpoint(self) -> Output:
         self._note_changes()
         output, self._letters, self._letter_bytes = self._letters, Output(), 0
@@ -196,6 +207,7 @@ class ShardMiner:
             watermark=self.stream.clock,
             quiet=self.quiet and self.quiet.stored(self._context.clock),
             missed=self.missed.untold,
+            reset_at=self.reset_at,
         )
 
         def documents() -> Edits:

@@ -25,6 +25,7 @@ from tidemine_service.ingest.records import Records
 
 FUTURE_SECONDS = 3600
 _DAY_SECONDS = 86_400
+_FOR_EVER_SECONDS = 1e12
 _NO_KEY = "the message needs a key, or its transaction spreads over partitions"
 
 
@@ -88,6 +89,12 @@ class Gatherer:
         assembly.journal.has_changes |= bool(parts)
         events = self._take_completed(int(records.offsets[-1]) if len(records) else -1)
         return replace(events, unusable=rejections(records, sorted(refusals)))
+
+    def add_and_close(self, records: Records, messages: Messages, now: float) -> Events:
+        """As `add`, for the last records that it will get."""
+        events = self.add(records, messages, now)
+        rest = self.idle(_FOR_EVER_SECONDS, int(records.offsets[-1]))
+        return events if rest is None else replace(events + rest, unusable=events.unusable)
 
     def idle(self, seconds: float, offset: int) -> Events | None:
         """Let time pass while there is nothing to read after `offset`. Returns what falls due."""

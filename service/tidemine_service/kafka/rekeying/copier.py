@@ -14,10 +14,9 @@ from tidemine_service.ingest.routing import Routes
 from tidemine_service.kafka.internals import discard_producer
 from tidemine_service.kafka.layout import Layout
 from tidemine_service.kafka.offsets import Offsets, truncated
-from tidemine_service.kafka.packing import Outgoing, now_ms
+from tidemine_service.kafka.packing import Outgoing, now_ms, partition_of
 from tidemine_service.kafka.progress import Copied
 from tidemine_service.kafka.rekeying.sources import Sources
-from tidemine_service.kafka.sending import partition_of
 from tidemine_service.kafka.store import commit_lots, fence, open_transactional
 from tidemine_service.messages import Publisher
 from tidemine_service.messages.headers import ORIGIN
