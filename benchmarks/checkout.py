@@ -25,9 +25,10 @@ _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
 def _requests(seed: int) -> list[bytes]:
+    """By chance, since generated items are not linked, and by gain every answer would be empty."""
     events = map(orjson.loads, generate.events(generate.eight_lines(2000, seed)))
     baskets = ([("item", line["item"]) for line in event["items"][:_BASKET]] for event in events)
-    form = "GET /v1/miners/sales/suggest?{} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    form = "GET /v1/miners/sales/suggest?by=chance&{} HTTP/1.1\r\nHost: localhost\r\n\r\n"
     return [form.format(urlencode(basket)).encode() for basket in baskets]
 
 
@@ -93,8 +94,8 @@ def run(bench: Bench) -> Findings:
     events, seconds = bench.sized(1_000_000), bench.sized(10) / 2
     table = Table(
         "Suggest over HTTP",
-        f"{_CONNECTIONS} connections each ask for the top 10 for a basket of {_BASKET} items, and again "
-        f"as soon as they have the answer, for {seconds:g} s. The window holds 100,000 transactions. "
+        f"{_CONNECTIONS} connections each ask for the 10 likeliest with a basket of {_BASKET} items, and "
+        f"again as soon as they have the answer, for {seconds:g} s. The window holds 100,000 transactions. "
         "The client, the producer and the broker share the machine with the service.",
     )
     requests = _requests(bench.seed)

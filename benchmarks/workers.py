@@ -90,6 +90,12 @@ def run(bench: Bench) -> Findings:
 
 def _add_rounds(table: Table, case: Case, rounds: list[Any]) -> None:
     size = sum(file.stat().st_size for file in case.files)
-    for one in rounds:
-        moved = {"bytes sent": one.bytes_sent, "bytes received": one.bytes_received}
-        table.add({"case": case.name, "bytes in the files": size, "round": one.name, **moved})
+    for name in dict.fromkeys(one.name for one in rounds):
+        alike = [one for one in rounds if one.name == name]
+        moved = {
+            "bytes sent": sum(one.bytes_sent for one in alike),
+            "bytes received": sum(one.bytes_received for one in alike),
+        }
+        table.add(
+            {"case": case.name, "bytes in the files": size, "round": name, "times": len(alike), **moved}
+        )

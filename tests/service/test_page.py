@@ -152,9 +152,7 @@ def test_what_goes_with_a_product_by_keyboard_alone(tab):
     tab.page.keyboard.press("ArrowDown")
     tab.page.keyboard.press("Enter")
     expect(tab.column("What goes with")).to_have_text(["Pasta"])
-    expect(tab.column("Combinations that hold it").locator("bdi")).to_have_text(
-        ["Pasta", "Green Pesto Sauce"]
-    )
+    expect(tab.column("Combinations").locator("bdi")).to_have_text(["Pasta", "Green Pesto Sauce"])
 
     tab.page.keyboard.type("gin")
     expect(tab.page.locator("#found bdi:visible")).to_have_text(["Gin"])

@@ -78,7 +78,7 @@ export async function goesWith({ miner, scope, ask }) {
       period(result), switcher,
       ...(rows.length ? [table(rows, columns, true), meanings(columns)] : [note("Nothing is bought with this more often than chance explains.")]),
     ),
-    patternsCard("Combinations that hold it", miner, url, result, { nothing: "It is in no combination that is beyond chance." }),
+    patternsCard("Combinations", miner, url, result, { nothing: "No combination beyond chance holds all that you picked." }),
   );
 }
 
@@ -136,9 +136,10 @@ export function stores(context) {
 export async function rules({ miner, scope, ask }) {
   const url = path(miner, "patterns", scope);
   const result = await ask(url);
+  const consequent = productsColumn("→ also hold", "consequent", result.labels);
   const columns = [
     productsColumn("Baskets with", "antecedent", result.labels),
-    productsColumn("also hold", "consequent", result.labels),
+    { ...consequent, cell: (row) => tag("div.products", "→", [...consequent.cell(row).children]) },
     numberColumn("Confidence", "confidence", percent, "The share of baskets with the first that also hold the second."),
     numberColumn("Lift", "lift", times, "How many times more that is than the share of all baskets."),
     valueColumn(miner),

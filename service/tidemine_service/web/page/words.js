@@ -5,7 +5,8 @@ const twoPlaces = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2
 const threeDigits = formatter({ maximumSignificantDigits: 3 });
 const oneDigit = formatter({ maximumSignificantDigits: 1 });
 const onePlace = formatter({ minimumFractionDigits: 1, maximumFractionDigits: 1 });
-const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" });
+const dates = (timeStyle) => new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle, timeZone: "UTC" }).format;
+const [toMinutes, toSeconds] = [dates("short"), dates("medium")];
 const AGES = [["year", 31557600], ["month", 2629800], ["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 
 export const whole = formatter({ maximumFractionDigits: 0 });
@@ -15,7 +16,6 @@ export const signed = (number) => (number > 0 ? "+" : "") + amount(number);
 export const times = (number) => `${onePlace(number)}×`;
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
-export const moment = (time) => dates.format(new Date(time));
 
 export function ago(time) {
   const seconds = (Date.now() - new Date(time)) / 1000;
@@ -27,7 +27,10 @@ export function ago(time) {
 
 /** "1,200 baskets from … to …" */
 export function baskets(count, start, end) {
-  return counted(count, "basket") + (start ? ` from ${moment(start)} to ${moment(end)} UTC` : "");
+  if (!start) return counted(count, "basket");
+  const [first, last] = [new Date(start), new Date(end)];
+  const moment = last - first < 3600_000 ? toSeconds : toMinutes;
+  return `${counted(count, "basket")} from ${moment(first)} to ${moment(last)} UTC`;
 }
 
 /** What a miner's value is called, and what it means. */
