@@ -1,5 +1,6 @@
 """`tidemine check` judges what `tidemine run` does, and instances that cannot share the work are refused."""
 
+import re
 from contextlib import closing
 
 from tests.service.events import baskets
@@ -73,3 +74,24 @@ def test_check_does_not_wait_for_the_transaction_that_a_crash_left_open(deploy):
         crashed.begin_transaction()
         crashed.send(service.config.state_topic, b"half written", b"shard#0").get(30)
         assert "m goes on with 5 transactions" in service.command("check")[1]
+
+
+def test_check_shows_how_a_sample_is_understood_and_counts_the_rest(deploy, name):
+    events = {"items": "lines", "item": "sku", "where": {"type": "purchase"}, "money_scale": 0.01}
+    miners = {"m": ALL, "lenient": ALL | {"default_price": 1}}
+    service = deploy(miners, input_partitions=2, events=events, catalogue_topic=f"{name}-products")
+    service.producer.send(service.config.catalogue_topic, b'{"price": 3}', b"jam").get(30)
+    lines = [{"sku": "tv", "price": 50_000}, {"sku": "jam"}, {"sku": "tea"}]
+    bought = [{"type": "purchase", "lines": [line]} for line in lines]
+    service.send([*bought, *[{"type": "view"}] * 4], partition=0)
+    service.send([{"type": "purchase", "items": []}, b"\x1b[2Jjunk"], partition=1)
+    status, said = service.command("check")
+    assert status == 0
+    assert f"the first 9 messages of {name}.in give 3 events; 4 skipped, 2 refused" in said
+    assert re.search(rf'event +{name}.in/0@0 .*"item":"tv".*"price":500', said)
+    assert re.search(rf"1 as no_price by m: item 'tea' .* First at {name}.in/0@2\n", said)
+    assert re.search(rf"1 as schema: .*lines.* First at {name}.in/1@0: ", said)
+    assert "\x1b" not in said
+    assert "the first 2 messages" in service.command("check", "--sample", 2)[1]
+    service.configure(miners, events=events | {"where": {"type": "Purchase"}})
+    assert re.search("!! +sample .* give no events; 8 skipped", service.command("check")[1])

@@ -1,6 +1,8 @@
 """`tidemine check`"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from tidemine.common.text import printable
 from tidemine_service.cli import flags
@@ -9,20 +11,25 @@ if TYPE_CHECKING:
     from tidemine.settings import Settings
 
 
-def command(path: flags.Config) -> None:
+def command(
+    path: flags.Config,
+    sample: Annotated[
+        int, typer.Option(min=0, max=1_000_000, metavar="N", help="Messages to try from each input.")
+    ] = 1000,
+) -> None:
     """Check all that `run` would: the configuration, the broker, the topics and the stored state.
 
-    It changes nothing, and is safe beside a running service.
+    It shows how a sample of the input is understood. It changes nothing, and is safe beside a service.
     """
     from tidemine_service.config import load_config
-    from tidemine_service.kafka.checking import findings
+    from tidemine_service.kafka.check.cluster import findings
 
     config = load_config(path)
     _report("configuration", f"{path} is valid")
     for name, miner in config.miners.items():
         _report("miner", f"{name}: {_described(miner.settings)}")
     warnings = 0
-    for subject, text, is_warning in findings(config):
+    for subject, text, is_warning in findings(config, sample):
         _report(subject, text, is_warning)
         warnings += is_warning
     print(f"Ready to run, with {warnings} warning{'s' * (warnings > 1)}." if warnings else "Ready to run.")

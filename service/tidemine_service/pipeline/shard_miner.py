@@ -113,7 +113,7 @@ class ShardMiner:
         assert events is not None
         transactions = events.transactions
         if self._settings.per_key:
-            transactions, refusals = _with_fit_keys(transactions, self._context.input_partitions)
+            transactions, refusals = with_fit_keys(transactions, self._context.input_partitions)
             rejected += events.rejections(events.transactions, refusals)
         if self._settings.batch_seconds:
             screened = cursor.screen(events, transactions, self.watermark, if_alone)
@@ -221,7 +221,7 @@ class ShardMiner:
         return output
 
 
-def _with_fit_keys(transactions: Transactions, partitions: int) -> tuple[Transactions, list[Refusal]]:
+def with_fit_keys(transactions: Transactions, partitions: int) -> tuple[Transactions, list[Refusal]]:
     """The transactions whose keys can have a window, and why the others cannot."""
     keys = [] if transactions.keys is None else transactions.keys.tolist()
     unfit: dict[str | None, tuple[str, str]] = {

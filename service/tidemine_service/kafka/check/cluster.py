@@ -2,29 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import NamedTuple
 
 from kafka import KafkaAdminClient
 
 from tidemine.errors import SettingError
 from tidemine_service.config import Config
+from tidemine_service.kafka.check.findings import Finding
+from tidemine_service.kafka.check.sampling import sample_findings
 from tidemine_service.kafka.connection import explained, open_admin
 from tidemine_service.kafka.group import Group
 from tidemine_service.kafka.internals import discard_producer
 from tidemine_service.kafka.layout import Layout, find_layout, layout_topics
 from tidemine_service.kafka.preflight import check_cluster
-from tidemine_service.kafka.rehearsal import rehearse
+from tidemine_service.kafka.rehearsal import Rehearsal, rehearse
 from tidemine_service.kafka.store import fence, open_transactional
 from tidemine_service.kafka.topics import Topic, create_topics, find_topics, service_topics
 
 
-class Finding(NamedTuple):
-    subject: str
-    text: str
-    is_warning: bool = False
-
-
-def findings(config: Config) -> Iterator[Finding]:
+def findings(config: Config, sample_size: int) -> Iterator[Finding]:
     kafka = config.kafka
     with closing(open_admin(kafka)) as admin, explained(kafka):
         user = f" as {kafka.sasl_username}" if kafka.sasl_username else ""
@@ -37,7 +32,10 @@ def findings(config: Config) -> Iterator[Finding]:
         yield Finding("coordinators", "the cluster hosts consumer groups and transactions")
         # Miners that are no longer configured may have left their state there.
         partitions |= find_topics(admin, kafka, [Topic(config.key_state_topic, ours=False)])
-        yield from _state(config, layout, partitions)
+        rehearsal = rehearse(config, layout, partitions)
+        yield from _state(config, rehearsal)
+        if sample_size:  # A service that has state will read on from near the end.
+            yield from sample_findings(config, layout, partitions, sample_size, newest=bool(rehearsal.stored))
         Group(admin, config).check_shareable()
 
 
@@ -68,8 +66,7 @@ def _try_transactions(config: Config) -> None:
         discard_producer(producer)
 
 
-def _state(config: Config, layout: Layout, partitions: Mapping[str, int]) -> Iterator[Finding]:
-    rehearsal = rehearse(config, layout, partitions)
+def _state(config: Config, rehearsal: Rehearsal) -> Iterator[Finding]:
     for miner, kept in rehearsal.kept.items():
         if miner in rehearsal.stored:
             yield Finding("state", f"{miner} goes on with {kept:,} transactions")

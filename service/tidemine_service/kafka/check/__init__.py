@@ -1,0 +1,1 @@
+"""What `tidemine check` finds on the cluster, and in a sample of the input."""
