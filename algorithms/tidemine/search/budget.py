@@ -39,7 +39,7 @@ class MemoryBudget:
         self._lock = threading.Lock()
 
     def buffer_sizes(self, patterns: int, codes: int) -> tuple[int, int]:
-        """At most these. A full buffer is copied twice before it is counted, so it must be small."""
+        """At most these. Ordering a full buffer copies it before that is counted, so it must be small."""
         return int(min(patterns, self._limit / 4096)), int(min(codes, self._limit / 128))
 
     def empty(self, size: int, dtype: Any) -> Array:

@@ -96,7 +96,7 @@ class _BulkWorker(Worker):
         return self._parts
 
     def _empty_output(self) -> None:
-        self._parts.append(self._copy_output(self._found))
+        self._parts.append(self._output(self._found).copy())
         self._found = 0
 
 

@@ -41,19 +41,22 @@ def add_column(search: Any, frame: Any, old_bases: int, values: int) -> None:
 @step
 def tally_table(search: Any, parent: Any, frame: Any, later: int) -> int:
     """Add up the parent's columns from `later` on, as `tally_sparse` does."""
-    indexes, touched = ints(search.touched), 0
-    for index in range(later, parent.width):
-        indexes[touched] = index
-        touched += not search.masked or is_open(search, parent, index)
+    indexes, touched, columns = ints(search.touched), parent.width - later, parent.columns
+    for place in range(touched):
+        indexes[place] = later + place
+    if search.masked:
+        touched = _only_open(search, parent, touched)
     row_utilities, adds = scratch(frame, 8 * frame.rows), not search.multiplies and not search.averages
     if adds:
+        bases, masked = frame.bases, search.masked
         for row in range(0, frame.rows, LANES):
-            row_utility = load(frame.bases, row)
+            row_utility = load(bases, row)
             for place in range(touched):
-                row_utility += positive(load(column_at(parent.columns, indexes[place]).address, row))
+                index = indexes[place] if masked else later + place
+                row_utility += positive(load(column_at(columns, index).address, row))
             store(row_utilities, row, row_utility)
     for place in range(touched):
-        column, tally = column_at(parent.columns, indexes[place]), tally_at(search.tallies, indexes[place])
+        column, tally = column_at(columns, indexes[place]), tally_at(search.tallies, indexes[place])
         if search.multiplies:
             _tally_support(frame, column, tally, search.certain)
         if search.limited:
@@ -61,6 +64,15 @@ def tally_table(search: Any, parent: Any, frame: Any, later: int) -> int:
         if adds:
             _tally_utility(frame, column, tally, row_utilities)
     search.effort += touched * (frame.rows // LANES + 4)
+    return int(touched)
+
+
+@step
+def _only_open(search: Any, parent: Any, listed: int) -> int:
+    indexes, touched = ints(search.touched), 0
+    for place in range(listed):
+        indexes[touched] = index = indexes[place]
+        touched += is_open(search, parent, index)
     return touched
 
 

@@ -19,6 +19,9 @@ class FoundPatterns(NamedTuple):
     def lengths(self) -> Ints:
         return self.offsets[1:] - self.offsets[:-1]
 
+    def copy(self) -> "FoundPatterns":
+        return FoundPatterns(self.offsets.copy(), self.codes.copy(), self.sums.copy(), self.counts.copy())
+
     def where(self, chosen: Bools | Ints) -> "FoundPatterns":
         if chosen.dtype == np.bool_ and chosen.all():
             return self

@@ -23,7 +23,7 @@ def bytes_to_tally(search: Any, parent: Any, first: int, last: int, length: int)
     size: int = 4 * length + (parent.width + 1) * (_COLUMN_BYTES + 16 + 8 * words)
     size += search.closed * 20 * search.max_length
     if parent.kind == DENSE:
-        return int(size + table_bytes(parent.rows, parent.width + 2 + parent.lack_words))
+        return int(size + table_bytes(parent.rows, parent.width + 3 + parent.lack_words))
     return int(size + count_occurrences(parent, first, last) * (20 + 8 * words))
 
 

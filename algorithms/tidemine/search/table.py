@@ -88,18 +88,45 @@ def shrink_table(search: Any, frame: Any) -> None:
     for place in range(frame.width):
         kept |= column_at(frame.columns, place).bit
     merge = _merge_rows(search, frame, frame.masks, frame.rows, frame.held, kept)
-    _add_rows(merge, bases, frame.bases)
-    _add_rows(merge, counts, frame.counts)
+    _add_two(merge, bases, counts, frame.bases, frame.counts)
     frame.lacks = _zeroed(frame, frame.lack_words)
     for word in range(frame.lack_words):
         old, new = longs(lacks + 8 * rows * word), longs(frame.lacks + 8 * frame.rows * word)
         for index in range(merge.rows):
             new[ints(merge.targets)[index]] |= old[ints(merge.sources)[index]]
     if not search.certain:
-        for place in range(frame.width):
-            column, values = column_at(frame.columns, place), _zeroed(frame, 1)
-            _add_rows(merge, column.address, values)
-            column.address = values
+        _add_columns(merge, frame)
+
+
+@step
+def _add_columns(merge: _Merge, frame: Any) -> None:
+    """Up to four at a time, which reads the rows' places once for all of them."""
+    size, last = 8 * frame.rows, frame.width - 1
+    cells = _zeroed(frame, (frame.width + 1) & -2)
+    place = 0
+    while place < frame.width:
+        one, two = (
+            column_at(frame.columns, place).address,
+            column_at(frame.columns, min(place + 1, last)).address,
+        )
+        new = cells + size * place
+        if place + 2 > last:
+            _add_two(merge, one, two, new, new + size)
+            break
+        three, four = (
+            column_at(frame.columns, place + 2).address,
+            column_at(frame.columns, min(place + 3, last)).address,
+        )
+        for index in range(merge.rows):
+            source, target = ints(merge.sources)[index], ints(merge.targets)[index]
+            values = reals(one)[source], reals(two)[source], reals(three)[source], reals(four)[source]
+            reals(new)[target] += values[0]
+            reals(new + size)[target] += values[1]
+            reals(new + 2 * size)[target] += values[2]
+            reals(new + 3 * size)[target] += values[3]
+        place += 4
+    for place in range(frame.width):
+        column_at(frame.columns, place).address = cells + size * place
 
 
 @step
@@ -151,6 +178,8 @@ def _zeroed(frame: Any, columns: int) -> int:
 
 
 @step
-def _add_rows(merge: _Merge, old: int, new: int) -> None:
+def _add_two(merge: _Merge, one: int, other: int, new_one: int, new_other: int) -> None:
     for index in range(merge.rows):
-        reals(new)[ints(merge.targets)[index]] += reals(old)[ints(merge.sources)[index]]
+        source, target = ints(merge.sources)[index], ints(merge.targets)[index]
+        reals(new_one)[target] += reals(one)[source]
+        reals(new_other)[target] += reals(other)[source]

@@ -11,6 +11,8 @@ from tidemine.search.top_k import TopK
 from tidemine.search.walk import walk
 
 _SMALLEST_ARENA = 1 << 17
+_SMALLEST_OUTPUT = 1024, 8192
+"""Patterns, and codes."""
 _LARGEST_OUTPUT = 1 << 18
 _EFFORT_OF_A_FLUSH = 20_000
 """Raising the border costs about this much, so it waits until as much has been spent."""
@@ -47,7 +49,7 @@ class Worker:
         search["required_count"] = len(problem.required)
         search["min_length"] = max(problem.min_length, len(problem.required))
         search["depth"], search["quota"], search["flush_at"] = -1, top_k.quota, _EFFORT_OF_A_FLUSH
-        self._output_sizes = 1024, 8192
+        self._output_sizes = _SMALLEST_OUTPUT
         self._make_output(*self._output_sizes)
         top_k.subscribe(search)
 
@@ -88,10 +90,13 @@ class Worker:
         found = int(self._search["found"])
         if not found:
             return
-        patterns, search = self._copy_output(found), self._search
+        patterns, search = self._output(found), self._search
         if 2 * found > search["capacity"] or 2 * len(patterns.codes) > search["code_capacity"]:
             sizes = min(4 * found, _LARGEST_OUTPUT), min(4 * len(patterns.codes), 16 * _LARGEST_OUTPUT)
             self._output_sizes = self._top_k.memory.buffer_sizes(*sizes)
+            search["capacity"] = 0  # The top-k keeps this buffer, and the next step gets a new one.
+        else:
+            patterns = patterns.copy()
         search["found"], search["flush_at"] = 0, search["effort"] + _EFFORT_OF_A_FLUSH
         self._top_k.add(patterns)
 
@@ -130,10 +135,9 @@ class Worker:
             self._arenas = []
         return status in (NEEDS_SPACE, OUTPUT_FULL)
 
-    def _copy_output(self, found: int) -> FoundPatterns:
+    def _output(self, found: int) -> FoundPatterns:
         offsets, codes, sums, counts = (self._blocks[f"found_{name}"] for name in FoundPatterns._fields)
-        filled = offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found]
-        return FoundPatterns._make(map(np.ndarray.copy, filled))
+        return FoundPatterns(offsets[: found + 1], codes[: offsets[found]], sums[:found], counts[:found])
 
     def _hold(self, **arrays: Array) -> None:
         """Keep the arrays alive, and put their addresses in the search's fields of the same names."""
@@ -195,9 +199,9 @@ class Worker:
 
     def _grow_output(self) -> None:
         search = self._search
-        capacities = int(search["capacity"]), int(search["code_capacity"])
+        capacities = (int(search["capacity"]), int(search["code_capacity"])) if search["capacity"] else (0, 0)
         wanted = 2 * int(search["wanted_patterns"]), 2 * int(search["wanted_codes"])
-        sizes = tuple(map(max, capacities, wanted, self._output_sizes))
+        sizes = tuple(map(max, capacities, wanted, self._output_sizes, _SMALLEST_OUTPUT))
         if sizes != capacities:
             self._make_output(*sizes)
 
