@@ -33,14 +33,14 @@ def load(version, name):
     return fixture, stores
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_every_format_still_opens(service, version):
     fixture, stores = load(version, "windows")
     clock = ManualClock(fixture["written_at"])
     running = service(**fixture["configuration"], stores=stores, clock=clock)
     running.settle()
     assert [result["request_id"] for result in running.results] == ["waiting"]
-    assert running.reasons() == ["future"]
+    assert running.reasons() == (["future"] if version == 1 else [])  # That one holds an outlier in doubt.
     running.send([fixture["duplicate"]])
     for miner, expected in fixture["answers"].items():
         assert essence(running.ask(miner, key=expected["key"])) == expected

@@ -1,0 +1,58 @@
+"""Revised and voided streams through the whole service, which crashes now and then."""
+
+import pytest
+
+from tests import streams
+from tests.agreement import assert_agrees
+from tests.algorithms.test_conformance import WINDOWS
+from tests.oracle import Oracle
+from tests.service import faults
+from tests.service.events import essence
+from tests.service.on_kafka import until
+from tidemine.result import from_json
+
+FEED = {"ids": "unique", "void_when": {"action": "void"}}
+QUERY = {"min_value": 2}
+
+
+def miner(algorithm, window):
+    return {"algorithm": algorithm, "window_batches": 0, "every_batch": True} | WINDOWS[window] | QUERY
+
+
+def assert_right(running, algorithm, window, events):
+    for key, expected in Oracle(algorithm, ids="unique", **WINDOWS[window]).extend(events).windows.items():
+        assert_agrees(from_json(running.ask(key=key)), expected, QUERY)
+
+
+@pytest.mark.parametrize("algorithm", ["shau", "sum"])
+@pytest.mark.parametrize("window", ["landmark", "sliding", "timed", "keyed"])
+@pytest.mark.parametrize("seed", streams.seeds(1))
+def test_crashes_change_no_result(service, algorithm, window, seed):
+    rng = streams.seeded(algorithm, window, seed)
+    events = streams.corrected(rng, streams.dense(rng, 90, longest=3))
+    steady, crashing = (service({"m": miner(algorithm, window)}, events=FEED) for _ in range(2))
+    steady.send(events)
+    crashing.send(events)
+    for _ in range(25):
+        crashing.step(rng.randint(1, 15))
+        if rng.random() < 0.6:
+            crashing.running.pipeline.flush()
+        crashing.restart()
+    for running in (steady, crashing):
+        assert_right(running, algorithm, window, events)
+    published = [sorted(map(essence, running.triggered("batch")), key=str) for running in (steady, crashing)]
+    assert published[0] == published[1] != []
+
+
+@pytest.mark.slow
+def test_a_service_that_is_killed_around_its_commits(deploy):
+    rng = streams.seeded("killed")
+    events = streams.corrected(rng, streams.dense(rng, 150, longest=3))
+    service, third = deploy({"m": miner("hui", "sliding")}, events=FEED), len(events) // 3
+    for number, moment in enumerate(["after_commit", "before_commit"]):
+        service.send(events[number * third : (number + 1) * third])
+        instance = service.spawn(command=faults.command(moment, 2))
+        until(lambda instance=instance: service.request() and instance.process.poll() is not None)
+    service.send(events[2 * third :])
+    service.start()
+    assert_right(service, "hui", "sliding", events)
