@@ -19,6 +19,12 @@ def miner(algorithm, window):
     return {"algorithm": algorithm, "window_batches": 0, "every_batch": True} | WINDOWS[window] | QUERY
 
 
+def corrected(rng, count):
+    """Only Debezium's envelope can say that an event is an update, so those are left out."""
+    events = streams.corrected(rng, streams.dense(rng, count, longest=3))
+    return [event for event in events if event.get("action") != "revise"]
+
+
 def assert_right(running, algorithm, window, events):
     for key, expected in Oracle(algorithm, ids="unique", **WINDOWS[window]).extend(events).windows.items():
         assert_agrees(from_json(running.ask(key=key)), expected, QUERY)
@@ -29,7 +35,7 @@ def assert_right(running, algorithm, window, events):
 @pytest.mark.parametrize("seed", streams.seeds(1))
 def test_crashes_change_no_result(service, algorithm, window, seed):
     rng = streams.seeded(algorithm, window, seed)
-    events = streams.corrected(rng, streams.dense(rng, 90, longest=3))
+    events = corrected(rng, 90)
     steady, crashing = (service({"m": miner(algorithm, window)}, events=FEED) for _ in range(2))
     steady.send(events)
     crashing.send(events)
@@ -47,7 +53,7 @@ def test_crashes_change_no_result(service, algorithm, window, seed):
 @pytest.mark.slow
 def test_a_service_that_is_killed_around_its_commits(deploy):
     rng = streams.seeded("killed")
-    events = streams.corrected(rng, streams.dense(rng, 150, longest=3))
+    events = corrected(rng, 150)
     service, third = deploy({"m": miner("hui", "sliding")}, events=FEED), len(events) // 3
     for number, moment in enumerate(["after_commit", "before_commit"]):
         service.send(events[number * third : (number + 1) * third])

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.service.events import LAST_YEAR, at, baskets, essence, library, library_batches
+from tests.service.events import LAST_YEAR, at, baskets, essence, examples, library, library_batches
 
 MINUTE, HOUR = 60, 3600
 STORES = {"m": {"algorithm": "hui", "per_key": True, "batch_seconds": 300, "window_batches": 12}}
@@ -160,3 +160,24 @@ def test_crashes_change_nothing_where_keys_are_out_of_step(service):
     published = [sorted(map(essence, running.triggered("batch")), key=str) for running in (steady, crashing)]
     assert published[0] == published[1]
     assert {letter["key"] for letter in crashing.dead_letters} == {b"slow"}
+
+
+@pytest.mark.parametrize("seed", sorted({*range(examples(10)), 60, 98}))
+def test_right_clocks_are_never_taken_for_wrong_ones(service, seed):
+    rng, events, seconds = random.Random(seed), [], 0
+    partitions, keys = rng.randint(1, 4), "abcde"[: rng.randint(1, 5)]
+    running = service(STORES, input_partitions=partitions)
+    homes = {key: rng.randrange(partitions) for key in keys}
+    for _ in range(rng.randint(1, 60)):
+        seconds += rng.choice([0, 1, 50, 200, 900, 3000])
+        events.append(at(seconds) | {"key": (key := rng.choice(keys))})
+        running.send(events[-1:], partition=homes[key])
+        running.clock.wait(rng.choice([0, 0.001]))
+    for _ in range(10):
+        running.step(rng.randint(1, 10), [rng.randrange(partitions)])
+        if rng.random() < 0.2:
+            running.running.pipeline.flush()
+            running.restart()
+    for key in keys:
+        assert essence(running.ask(key=key)) == library(running.settings(), events, key)
+    assert not running.dead_letters

@@ -161,7 +161,7 @@ class Cursor:
             self._refused_present_after, self._has_refused_present = self.times.state.lead, False
         return Screened(transactions, times, np.maximum.accumulate(agreed), rejected)
 
-    def judge_alone(self, latest: float, has_backlog: bool, key: str | None, time: float) -> bool | None:
+    def judge_alone(self, latest: float, may_wait: bool, key: str | None, time: float) -> bool | None:
         """Whether to believe a jump that nothing follows. `latest` is the latest time of all partitions."""
         margin, state = self._source.future_seconds, self.times.state
         is_present = abs(time - self._clock.wall()) <= margin
@@ -172,7 +172,7 @@ class Cursor:
             return True
         if is_present and key != state.leader and state.second == -math.inf and time - latest < LARGEST_SKEW:
             return True  # The only key so far has a slow clock.
-        if has_backlog:
+        if may_wait:
             return None
         self._has_refused_present = is_present
         return False

@@ -88,14 +88,28 @@ class MinerGroup:
 
     def _settle_jumps(self, ends: Mapping[int, int], at_once: bool) -> None:
         """Decide on the events that drained partitions hold."""
-        for member in self.members:
-            for cursor in member.cursors.values():
-                if not cursor.is_holding or cursor.has_backlog(ends):
-                    continue
-                if at_once or self._clock.monotonic() - cursor.heard_at >= _LOOKAHEAD_SECONDS:
-                    latest = max(other.times.state.lead for other in self.cursors)
-                    has_backlog = any(other.has_backlog(ends) for other in self.cursors)
-                    member.admit(cursor, None, partial(cursor.judge_alone, latest, has_backlog))
+        heard_by = math.inf if at_once else self._clock.monotonic() - _LOOKAHEAD_SECONDS
+        due = [
+            (member, cursor)
+            for member in self.members
+            for cursor in member.cursors.values()
+            if cursor.is_holding and not cursor.has_backlog(ends) and cursor.heard_at <= heard_by
+        ]
+        # A jump that is believed can vouch for another, so none is refused while the latest time moves.
+        latest = None
+        while due and latest != (latest := max(cursor.times.state.lead for cursor in self.cursors)):
+            due = _judge(due, latest, may_wait=True)
+        if latest is not None and not any(cursor.has_backlog(ends) for cursor in self.cursors):
+            _judge(due, latest, may_wait=False)
+
+
+def _judge(
+    due: list[tuple[ShardMiner, Cursor]], latest: float, may_wait: bool
+) -> list[tuple[ShardMiner, Cursor]]:
+    """Returns the cursors that still hold events."""
+    for member, cursor in due:
+        member.admit(cursor, None, partial(cursor.judge_alone, latest, may_wait))
+    return [(member, cursor) for member, cursor in due if cursor.is_holding]
 
 
 def split_key(holders: Iterable[ShardMiner]) -> str:
