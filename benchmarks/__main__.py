@@ -21,6 +21,8 @@ SECTIONS = {
     "frequent": "frequent itemsets, against pyfim",
     "stream": "a result after every batch, against SPMF and the published structures",
     "slide": "one slide of a window, against a search from scratch",
+    "bundles": "bundles against OPUS Miner, and closed patterns against EFIM-Closed",
+    "answers": "bundles, closed, levels, compare and suggest, at first and on a moving window",
     "ingest": "Kafka ingest against a bare poll loop and Quix Streams; checkpoints; restore",
     "latency": "the poll gap while mining, and the time from request to answer",
     "keys": "10,000 keys, each with a timer result, against one window",
