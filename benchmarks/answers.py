@@ -82,13 +82,13 @@ def _suggesting(stream: Transactions, seed: int, by: str) -> Row:
 def run(bench: Bench) -> Findings:
     answers = Table(
         "Answers",
-        f"`hui` on a window of {_WINDOW} batches: the first answer, and the mean of those after each of {_SLIDES} "
-        "slides. The top 100 are there for scale.",
+        f"`hui` on a window of {_WINDOW} batches: the first answer, and the mean of those after each of "
+        f"{_SLIDES} slides. The top 100 are there for scale.",
     )
     suggestions = Table(
         "Suggestions",
-        f"The mean for {_BASKETS:,} later baskets of up to 10 items, in the library: on a window that is still, and "
-        f"on one that slides {_SLIDES} times meanwhile. The first call builds the index.",
+        f"The mean for {_BASKETS:,} later baskets of up to 10 items, in the library: on a window that is "
+        f"still, and on one that slides {_SLIDES} times meanwhile. The first call builds the index.",
     )
     warm_up("hui")
     for ask in _QUESTIONS.values():

@@ -11,6 +11,7 @@ from tests.algorithms.test_conformance import every_algorithm, noting
 from tests.oracle import Oracle, ten_digits
 from tidemine import InputError, Miner, SettingError
 from tidemine.output.json import json_chunks
+from tidemine.queries import valuing
 from tidemine.result import from_json
 
 
@@ -165,3 +166,20 @@ def test_an_unknown_key_is_named_with_those_there_are():
     miner.add({"key": "north", "items": ["a"]})
     with pytest.raises(InputError, match="'nrth' has no window; there are 'north'"):
         miner.compare(key="nrth")
+
+
+@pytest.mark.parametrize("algorithm", ["hui", "uds-fim", "ihuqi"])
+@pytest.mark.parametrize("decay", [1, 0.9])
+def test_many_single_items_are_valued_as_few_are(algorithm, decay, monkeypatch):
+    miner = Miner(algorithm, batch_size=100, decay=decay)
+    miner.extend(streams.sparse(streams.seeded(algorithm), 1500, 3000, style=streams.plain_lines))
+    many = miner.compare(recent_batches=5)
+    monkeypatch.setattr(
+        valuing, "_valued", lambda view, sets: valuing.Valuer(sets, view.multiplies).over(view)
+    )
+    few = {row.items: row for row in miner.compare(recent_batches=5)}
+    assert len(many) == len(few) > 1024
+    for row in many:
+        other = few[row.items]
+        assert (row.count, row.before_count) == (other.count, other.before_count)
+        assert (row.value, row.before_value) == pytest.approx((other.value, other.before_value))

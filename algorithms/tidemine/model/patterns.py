@@ -92,7 +92,7 @@ class Patterns:
 
 def places_in(items: list[str], wanted: list[str]) -> Codes:
     """The place of each wanted name among the items, or -1."""
-    if items is wanted:
+    if items is wanted or items == wanted:
         return np.arange(len(items), dtype=np.int32)
     place_of = {item: place for place, item in enumerate(items)}
     return np.array([place_of.get(item, -1) for item in wanted], np.int32)

@@ -37,9 +37,21 @@ def value_itemsets(window: WindowData, itemsets: Itemsets, quantities: Ints | No
     """Each one's sum, in the window's scale, and its count. `quantities` has a range beside each code."""
     view = window.view()
     if quantities is None or not len(quantities):
-        return Valuer(itemsets, view.multiplies).over(view)
+        return _valued(view, itemsets)
     rows, ranged = _with_ranges_as_items(view.rows, itemsets, quantities)
-    return replace(Valuer(ranged, view.multiplies).over(view.with_rows(rows)), itemsets=itemsets)
+    return replace(_valued(view.with_rows(rows), ranged), itemsets=itemsets)
+
+
+def _valued(view: View, itemsets: Itemsets) -> Patterns:
+    """A `Valuer` takes a step for each itemset and block, where many single items need only one pass."""
+    if len(itemsets.codes) < _BLOCK or len(itemsets.codes) > len(itemsets.lengths):
+        return Valuer(itemsets, view.multiplies).over(view)
+    rows = view.joined_rows()
+    width = len(rows.items) + 1  # The last stands for the items that the rows lack.
+    weights = 1 if view.decay == 1 else np.repeat(view.row_weights, np.diff(rows.offsets))
+    codes = places_in(rows.items[: width - 1], itemsets.items)[itemsets.codes]
+    sums = np.bincount(rows.codes, rows.values * weights, width).astype(np.float64)
+    return Patterns(itemsets, sums[codes], np.bincount(rows.codes, minlength=width)[codes])
 
 
 def _with_ranges_as_items(rows: Rows, itemsets: Itemsets, quantities: Ints) -> tuple[Rows, Itemsets]:

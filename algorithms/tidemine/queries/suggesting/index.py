@@ -22,7 +22,7 @@ from tidemine.windows.data import WindowData
 _LOG_LENGTH = 3
 """In windows. A longer log is mostly rows that cancel, and is built anew."""
 _MOST_FADING = math.log(1e3)
-_PARTNERS_FOR_A_LINE, _FEWEST_PARTNERS = 2, 1 << 18
+_PARTNERS_FOR_A_LINE, _FEWEST_PARTNERS = 2, 1 << 22
 """Past so many counted partners, all are forgotten, and counted again as baskets name them."""
 _NOT_COUNTED = (0, 0, 0, -1)
 
@@ -76,10 +76,11 @@ class PartnerIndex:
         may_forget = True
         while not refresh(self._log, self._sums, self._partners, codes, self._tallies, self._met):
             spans, partners, observed, used = self._partners
-            if may_forget and len(partners) >= max(_PARTNERS_FOR_A_LINE * self._lines, _FEWEST_PARTNERS):
+            most = max(_PARTNERS_FOR_A_LINE * self._lines, _FEWEST_PARTNERS)
+            if may_forget and len(partners) >= most:
                 spans[:], used[0], may_forget = _NOT_COUNTED, 0, False
             else:
-                room = 2 * len(partners) + len(self.items)
+                room = min(2 * len(partners), max(most, len(partners))) + len(self.items)
                 self._partners = Partners(spans, _grown(partners, room), _grown(observed, room), used)
         question = Question(by_gain, top_k, min_affinity, self._fading, self._unit, self._paired_items)
         return Estimates(*estimate(self._sums, self._partners, codes, question, self._tallies, self._marks))
