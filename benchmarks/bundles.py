@@ -97,7 +97,7 @@ def run(bench: Bench) -> Findings:
     bundles = Table(
         "Bundles",
         f"{method} `bundles` against OPUS Miner's top 100. The two define their answers differently, so "
-        "those are not compared. The peer reads plain baskets; we read the file as published, with its prices.",
+        "those are not compared. The peer reads plain baskets; we read the file with its prices.",
     )
     for case, source in _shops(bench) if _OPUS in spmf.algorithms else ():
         baskets, work = (

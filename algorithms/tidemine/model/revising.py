@@ -1,5 +1,7 @@
 """Putting new rows in the places of a batch's old ones, and finding out afterwards which those were."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from tidemine.common.arrays import Bools, Ints, offsets_of
@@ -36,6 +38,20 @@ def difference(before: Batch, now: Batch) -> tuple[Batch, Batch]:
     changed = _differing(old, new[: len(old)])
     left, entered = old[changed], new[np.append(changed, np.ones(len(new) - len(old), np.bool_))]
     return Batch(now.number, (left[~left.voids()],)), Batch(now.number, (entered[~entered.voids()],))
+
+
+def differences(before: Mapping[int, Batch], batches: Iterable[Batch]) -> tuple[list[Batch], list[Batch]]:
+    """The rows that have left these batches, and all that have entered, since the state `before`."""
+    left, entered = [], []
+    for batch in batches:
+        if (old := before.get(batch.number)) is None:
+            entered.append(batch)
+        elif old is not batch:
+            is_later = (batch.edition, batch.places) >= (old.edition, old.places)
+            taken, added = difference(old, batch) if is_later else difference(batch, old)[::-1]
+            left.append(taken)
+            entered.append(added)
+    return list(filter(len, left)), list(filter(len, entered))
 
 
 def _differing(old: Rows, new: Rows) -> Bools:

@@ -83,8 +83,8 @@ def _on_comparison(result: ResultData) -> list[str]:
             "Nothing rose or fell by more than chance would explain. Try longer sides, or " + _COARSER + "."
         ]
     return [
-        "change is against before, scaled to the total now. baskets and before are the shares of each side's "
-        f"transactions that hold the pattern. {len(result) - moved:,} more changed no more than by chance."
+        "change allows for the totals. baskets and before are the shares of transactions that hold it.",
+        f"{counted(len(result) - moved, 'other row')} moved no more than chance would explain.",
     ]
 
 

@@ -1,5 +1,6 @@
 """An answer as the tables that people read, before a terminal or a notebook lays them out."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from tidemine.output.describe import (
     spell_share,
     value_name,
 )
+
+_Numbers = dict[str, Callable[[dict[str, Any]], str]]
+"""Each column's heading, and what spells its cell in a row."""
 
 
 class Listing(NamedTuple):
@@ -47,24 +51,27 @@ def movers(result: ResultData) -> dict[str, ResultData]:
 
 def _patterns(result: ResultData, rows: int, utility: str) -> Listing:
     first, lines = _first(rows, result.columns()), []
-    names = ["pattern", value_name(result.algorithm, utility), "count"]
-    has_affinity = "affinity" in result.extra
-    # In a bundle without prices or probabilities, the value would only repeat the count.
-    skip = int(
-        has_affinity and MEASURES[result.algorithm].multiplies and (result.values == result.counts).all()
-    )
+    numbers: _Numbers = {
+        value_name(result.algorithm, utility): lambda row: spell_number(row["value"]),
+        "count": lambda row: f"{row['count']:,}",
+    }
+    if "affinity" in result.extra:
+        numbers = _without_repeats(numbers, result) | {"affinity": lambda row: f"{row['affinity']:,.1f}"}
     for rank, row in enumerate(first, 1):
-        numbers = [spell_number(row["value"]), f"{row['count']:,}"][skip:]
-        numbers += [f"{row['affinity']:,.1f}"] if has_affinity else []
+        cells = [spell(row) for spell in numbers.values()]
         if "shares" in row:
             leading, *others = _shares(row, result)
-            lines += [[str(rank), *leading, *numbers], *(["", *one, *[""] * len(numbers)] for one in others)]
+            lines += [[str(rank), *leading, *cells], *(["", *one, *[""] * len(cells)] for one in others)]
         else:
-            lines.append(
-                [str(rank), spell_items(row["items"], result.labels, row.get("quantities")), *numbers]
-            )
-    names[1 : 1 + skip] = ["share"] if "shares" in result.extra else []
-    return Listing(["#", *names, *(["affinity"] if has_affinity else [])], lines, len(result) - len(first))
+            lines.append([str(rank), spell_items(row["items"], result.labels, row.get("quantities")), *cells])
+    names = ["#", "pattern", *(["share"] if "shares" in result.extra else []), *numbers]
+    return Listing(names, lines, len(result) - len(first))
+
+
+def _without_repeats(numbers: _Numbers, result: ResultData) -> _Numbers:
+    """Without probabilities or decay, an expected support would only repeat the count."""
+    repeats = MEASURES[result.algorithm].multiplies and (result.values == result.counts).all()
+    return dict(list(numbers.items())[1:]) if repeats else numbers
 
 
 def _shares(row: dict[str, Any], result: ResultData) -> list[list[str]]:
@@ -94,20 +101,24 @@ def _rules(result: ResultData, rows: int) -> Listing:
 
 def _movers(name: str, result: ResultData, rows: int, utility: str) -> Listing:
     assert result.before is not None
+    # A reading that is barely possible adds to the count, so with probabilities the value says more.
+    by_value = MEASURES[result.algorithm].multiplies and result.total > 0 and result.before.total > 0
+    field = "value" if by_value else "count"
+    now, before = (side.total if by_value else side.transactions for side in (result, result.before))
+    numbers: _Numbers = {
+        value_name(result.algorithm, utility): lambda row: spell_number(row["value"]),
+        "change": lambda row: "+" * (row["change"] > 0) + spell_number(row["change"]),
+        "count": lambda row: f"{row['count']:,}",
+        "baskets": lambda row: spell_share(row[field] / now),
+        "before": lambda row: spell_share(row[f"before_{field}"] / before),
+    }
+    numbers = _without_repeats(numbers, result)
     shown = [
-        [
-            str(rank),
-            spell_items(row["items"], result.labels, row.get("quantities")),
-            spell_number(row["value"]),
-            "+" * (row["change"] > 0) + spell_number(row["change"]),
-            f"{row['count']:,}",
-            spell_share(row["count"] / result.transactions),
-            spell_share(row["before_count"] / result.before.transactions),
-        ]
+        [str(rank), spell_items(row["items"], result.labels, row.get("quantities"))]
+        + [spell(row) for spell in numbers.values()]
         for rank, row in enumerate(_first(rows, result.columns()), 1)
     ]
-    names = ["#", name, value_name(result.algorithm, utility), "change", "count", "baskets", "before"]
-    return Listing(names, shown, len(result) - len(shown))
+    return Listing(["#", name, *numbers], shown, len(result) - len(shown))
 
 
 def _suggestions(answer: SuggestionData, rows: int) -> Listing:

@@ -18,7 +18,7 @@ import numpy as np
 from tidemine.common.arrays import Floats, offsets_of
 from tidemine.model.batch import Batch
 from tidemine.model.patterns import Itemsets, Patterns, joined
-from tidemine.model.revising import difference
+from tidemine.model.revising import differences
 from tidemine.model.rows import Rows
 from tidemine.model.view import View
 from tidemine.queries.results import first_in_order, named
@@ -69,7 +69,7 @@ class TrackedPatterns:
         kept = self._query.narrow(self._patterns, view)
         self.threshold = threshold = self._threshold(window, kept)
         slack = threshold * (1 - _ROUNDING) - self._margin * Fraction(view.fading_since(self._first_newest))
-        left, entered = _changes(self._first, view)
+        left, entered = differences(self._first, view.batches)
         moved = view.of([*self._departed_losses, *_losses_undone(left), *entered])
         if slack <= 0 or moved.transactions > _MOST_MOVED * window.transactions:
             return None
@@ -93,7 +93,7 @@ class TrackedPatterns:
         """Bring the tracked sums and counts up to date."""
         staying, before = _by_number(view.batches), self._patterns
         departed = [batch for batch in self._batches if batch.number not in staying]
-        left, entered = _changes(_by_number(self._batches), view)
+        left, entered = differences(_by_number(self._batches), view.batches)
         gained, lost = self._valuer.over(view.of(entered)), self._valuer.over(view.of(departed + left))
         sums: Floats = before.sums * view.fading_since(self._newest) + gained.sums
         self._largest_sum = max(self._largest_sum, np.abs(sums).max(initial=0.0))
@@ -146,19 +146,6 @@ def _mine(
 
 def _by_number(batches: tuple[Batch, ...]) -> dict[int, Batch]:
     return {batch.number: batch for batch in batches}
-
-
-def _changes(before: dict[int, Batch], view: View) -> tuple[list[Batch], list[Batch]]:
-    """The rows that revisions and voids have taken from the view's batches, and all that have entered."""
-    left, entered = [], []
-    for batch in view.batches:
-        if batch.number not in before:
-            entered.append(batch)
-        elif batch is not before[batch.number]:
-            taken, added = difference(before[batch.number], batch)
-            left.append(taken)
-            entered.append(added)
-    return list(filter(len, left)), list(filter(len, entered))
 
 
 def _losses_undone(leaving: list[Batch]) -> list[Batch]:

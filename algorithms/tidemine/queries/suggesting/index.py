@@ -11,7 +11,7 @@ import numpy as np
 from tidemine.common.arrays import Array
 from tidemine.constraints.pair_counts import CLASSES
 from tidemine.model.batch import Batch
-from tidemine.model.revising import difference
+from tidemine.model.revising import differences
 from tidemine.model.rows import Vocabulary
 from tidemine.model.scale import UNITS
 from tidemine.queries.levels import at_level
@@ -89,7 +89,9 @@ class PartnerIndex:
         """False if building anew is better."""
         if abs(math.log(window.settings.decay) * (window.newest - self._first_newest)) > _MOST_FADING:
             return False
-        left, entered = _changes(self._batches, window.batches)
+        left, entered = differences(self._batches, window.batches)
+        staying = {batch.number for batch in window.batches}
+        left += [batch for number, batch in self._batches.items() if number not in staying]
         moved = sum(map(len, left)) + sum(map(len, entered))
         if moved > window.transactions or self._logged + moved > _LOG_LENGTH * window.transactions:
             return False
@@ -126,20 +128,6 @@ class PartnerIndex:
             self._partners = self._partners._replace(spans=_grown(self._partners.spans, items, _NOT_COUNTED))
             self._tallies, self._marks = _grown(self._tallies, items), _grown(self._marks, items)
             self._met = np.empty(len(self._marks) + 1, np.int32)
-
-
-def _changes(before: dict[int, Batch], batches: tuple[Batch, ...]) -> tuple[list[Batch], list[Batch]]:
-    """The rows that have left, and those that have entered."""
-    gone, left, entered = dict(before), [], []
-    for batch in batches:
-        if (old := gone.pop(batch.number, None)) is None:
-            entered.append(batch)
-        elif old is not batch:
-            is_later = (batch.edition, batch.places) >= (old.edition, old.places)
-            taken, added = difference(old, batch) if is_later else difference(batch, old)[::-1]
-            left.append(taken)
-            entered.append(added)
-    return list(filter(len, [*left, *gone.values()])), list(filter(len, entered))
 
 
 def _grown(array: Array, size: int, fill: Any = 0) -> Array:
