@@ -29,8 +29,7 @@ class View:
     def snapshots(self, miner: str) -> list[Snapshot]:
         """One for each key held here."""
         with self._lock:
-            members = self._groups[miner].members
-            return [member.stream.snapshot(key) for member in members for key in member.stream.windows]
+            return self._groups[miner].snapshots()
 
     def keys(self, miner: str) -> list[str | None]:
         with self._lock:
