@@ -6,6 +6,7 @@ import subprocess
 import time
 import urllib.request
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import psutil
-from kafka import KafkaProducer
+from kafka import KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import generate, measure
@@ -22,6 +23,8 @@ from devtools.broker import BrokerUnavailableError, any_broker, free_port
 from tidemine.warm_up import warm_up
 from tidemine_service.config.kafka import KafkaConfig
 from tidemine_service.kafka.connection import open_admin, open_producer
+from tidemine_service.kafka.internals import send_packed
+from tidemine_service.kafka.packing import Outgoing, now_ms, pack
 from tidemine_service.kafka.topics import Topic, ensure_topics
 
 _LOT, _STORES = 50_000, 100
@@ -42,18 +45,25 @@ class Cluster:
         return f"{self.prefix}.{name}"
 
     def send_events(
-        self, producer: KafkaProducer, topic: str, count: int, partitions: int = 1, stores: int = _STORES
+        self,
+        producer: KafkaProducer,
+        topic: str,
+        count: int,
+        partitions: int = 1,
+        stores: int = _STORES,
+        rewrite: Callable[[bytes, int], bytes] | None = None,
     ) -> None:
         """Events of eight lines, from stores that are spread evenly over the partitions."""
         for first in range(0, count, _LOT):
             baskets = generate.eight_lines(min(_LOT, count - first), self.bench.seed + first)
-            sent = [
-                producer.send(topic, event, b"store %d" % (number % stores), partition=number % partitions)
-                for number, event in enumerate(generate.events(baskets, first))
-            ]
-            producer.flush()
-            for future in sent:
-                future.get()
+            lots, now = defaultdict[int, list[Outgoing]](list), now_ms()
+            for number, event in enumerate(generate.events(baskets, first)):
+                value = rewrite(event, number) if rewrite else event
+                lots[number % partitions].append((b"store %d" % (number % stores), value, now, ()))
+            for partition, lot in lots.items():
+                place = TopicPartition(topic, partition)
+                for batch in [send_packed(producer, place, packed) for packed in pack(lot)]:
+                    batch.get(_PATIENCE_SECONDS)
 
     def filled(self, name: str, count: int, stores: int = _STORES) -> str:
         topic = self.topic(name)

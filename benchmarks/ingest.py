@@ -1,4 +1,4 @@
-"""Kafka ingest beside a bare poll loop and Quix Streams, what checkpoints cost, and restoring."""
+"""Kafka ingest beside a bare poll loop and two stream processors, what checkpoints cost, and restoring."""
 
 import os
 import statistics
@@ -15,6 +15,7 @@ from kafka import TopicPartition
 from benchmarks import generate, measure
 from benchmarks.bench import Bench, Findings, Table, Target, ratio_target
 from benchmarks.cluster import Cluster, Instance, Pace, drain, started, wait_for
+from benchmarks.peers.streams import kafka_streams
 from tidemine.output.describe import counted
 from tidemine_service.kafka.connection import open_consumer
 
@@ -70,12 +71,21 @@ def _sending(cluster: Cluster) -> Pace:
     return Pace(count / measure.command(measure.TIDEMINE, "send", source, "-c", config).seconds)
 
 
-def _targets(rate: float, bare: float, unstored: float, restored: float, quix: list[float]) -> list[Target]:
+def _targets(
+    rate: float, bare: float, unstored: float, restored: float, peers: dict[str, Pace]
+) -> list[Target]:
     ingest, cost = "Kafka ingest", 1 - rate / unstored
-    no_quix = Target(ingest, "2× Quix Streams", "not run: set QUIX_PYTHON to a Python that has it", None)
+
+    def twice(peer: str, lacking: str) -> list[Target]:
+        ratios = [rate / pace.rate for name, pace in peers.items() if name.startswith(peer)]
+        return ratio_target(ingest, 2, peer, ratios) or [
+            Target(ingest, f"2× {peer}", f"not run: {lacking}", None)
+        ]
+
     return [
         Target(ingest, "40% of a bare poll loop", f"{rate / bare:.0%}", rate >= 0.4 * bare),
-        *(ratio_target(ingest, 2, "Quix Streams", [rate / other for other in quix]) or [no_quix]),
+        *twice("Kafka Streams", "install a JDK and Maven"),
+        *twice("Quix Streams", "set QUIX_PYTHON to a Python that has it"),
         Target("Checkpoints", "under 15% of the ingest rate", f"{cost:.0%}", cost < 0.15),
         *ratio_target("Restoring a window", 5, "the ingest rate", [restored / rate]),
     ]
@@ -87,8 +97,10 @@ def run(bench: Bench) -> Findings:
         "Kafka ingest",
         f"{events:,} events of 8 lines, with ids, wait in one partition of a broker on the same machine. "
         "The service decodes and validates them, looks for duplicates and keeps them all in one window, "
-        "with a checkpoint every second and no search. Quix Streams validates them with pydantic into a "
-        "tumbling window, exactly once, also committing every second. The consumers take turns, and "
+        "with a checkpoint every second and no search. Kafka Streams decodes them with Jackson and "
+        "keeps them by id in a logged store, timed after its first tenth. Quix Streams validates them with "
+        "pydantic into a tumbling window. Both commit every second, exactly once. "
+        "The consumers take turns, and "
         f"each gives the median of {counted(len(rounds), 'run')}.",
     )
     with started(bench) as cluster:
@@ -98,23 +110,23 @@ def run(bench: Bench) -> Findings:
                 _bare_loop(cluster, topic, events),
                 _ours(cluster, f"stored-{number}", topic, events),
                 _ours(cluster, f"unstored-{number}", topic, events, checkpoint_seconds=3600),
-                dict(_quix(cluster, topic, events)),
+                kafka_streams(cluster, topic, events) | dict(_quix(cluster, topic, events)),
             )
             for number in rounds
         ]
         *ours, peers = zip(*runs, strict=True)
         bare, stored, unstored = map(statistics.median_low, ours)
-        quix = {work: statistics.median_low(run[work] for run in peers) for work in peers[0]}
+        others = {work: statistics.median_low(run[work] for run in peers) for work in peers[0]}
         restored, sent = _restoring(stored.config, events), _sending(cluster)
     paces = {
         "a bare kafka-python poll loop": bare,
         f"tidemine, a checkpoint every second ({stored.checkpoints} made)": stored.pace,
         f"tidemine, a checkpoint every hour ({unstored.checkpoints} made)": unstored.pace,
-        **quix,
+        **others,
         "tidemine, restoring that window": restored,
         "`tidemine send`, the whole command": sent,
     }
     for work, pace in paces.items():
         table.add({"work": work} | pace.row())
     rates = stored.pace.rate, bare.rate, unstored.pace.rate, restored.rate
-    return Findings([table], _targets(*rates, [pace.rate for pace in quix.values()]))
+    return Findings([table], _targets(*rates, others))

@@ -60,10 +60,10 @@ def new_cluster_id() -> str:
     return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
-def class_path() -> str:
-    """Kafka's jars, which Maven gathers into the user's cache the first time."""
+def class_path(pom: Path = _POM) -> str:
+    """The jars of Kafka, or of another project, which Maven gathers into the user's cache once."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tidemine"
-    jars = cache / f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:12]}"
+    jars = cache / f"{pom.stem.removesuffix('-pom')}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     if not shutil.which("java") or not (jars.is_dir() or shutil.which("mvn")):
         raise BrokerUnavailableError(
             "a Kafka broker needs Java 17 or later and Maven (on Debian: default-jre-headless and maven)"
@@ -71,8 +71,8 @@ def class_path() -> str:
     if not jars.is_dir():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as work:
-            pom = shutil.copy(_POM, work)
-            _run("mvn", "-q", "-B", "-f", pom, "dependency:copy-dependencies", "-DoutputDirectory=jars")
+            copy = shutil.copy(pom, work)
+            _run("mvn", "-q", "-B", "-f", copy, "dependency:copy-dependencies", "-DoutputDirectory=jars")
             with contextlib.suppress(OSError):  # Another process may have got there first.
                 Path(work, "jars").rename(jars)
     return str(jars / "*")
