@@ -271,7 +271,10 @@ class SentBatch(ProducerBatch):  # type: ignore[misc]
 
 
 def send_packed(producer: KafkaProducer, place: TopicPartition, packed: Packed) -> SentBatch:
-    """Queue a finished batch, as `send` does one record. The client still compresses, numbers and retries."""
+    """Queue a finished batch, sparing the checks, lock and future that `send` spends on each record.
+
+    The client still compresses it, gives it its sequence numbers and retries it.
+    """
     queue = producer._accumulator
     records = MemoryRecordsBuilder(2, queue.config["compression_attrs"], 0)
     records.skip(packed.records)
