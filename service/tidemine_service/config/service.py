@@ -131,7 +131,7 @@ class Config(Table):
     @property
     def is_keyed_by_content(self) -> bool:
         """Whether an event's key is something other than its message's, which chose its partition."""
-        return self.events.key is not None
+        return bool(self.events.key or self.events.key_header)
 
     @property
     def keys_cross_partitions(self) -> bool:

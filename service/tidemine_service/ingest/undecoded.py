@@ -1,6 +1,5 @@
 """Records that have been read, and wait for the Schema Registry to say what they hold."""
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,10 +9,10 @@ from tidemine_service.ingest.decoding import Decoder
 from tidemine_service.ingest.poll import Poll
 from tidemine_service.ingest.records import Records
 from tidemine_service.ingest.registry import RegistryAwayError
-from tidemine_service.telemetry.logs import log
+from tidemine_service.ingest.registry.outage import Outage
 from tidemine_service.telemetry.metrics import Metrics
 
-_RETRY_SECONDS, _LOG_SECONDS = 0.1, 10
+_RETRY_SECONDS = 0.1
 
 
 class _Read(NamedTuple):
@@ -27,7 +26,7 @@ class Undecoded:
     def __init__(self, decoder: Decoder, clock: Clock, metrics: Metrics) -> None:
         self._decoder, self._clock, self._metrics = decoder, clock, metrics
         self._reads: dict[int, deque[_Read]] = defaultdict(deque)
-        self._failed_at = self._logged_at = -math.inf
+        self._outage = Outage(metrics, clock)
 
     @property
     def partitions(self) -> list[int]:
@@ -47,21 +46,14 @@ class Undecoded:
             try:
                 skipped = poll.messages.skipped if len(poll.records) else 0
             except RegistryAwayError as error:
-                self._tell(error)
+                self._outage.note(error)
                 return
             self._metrics.skipped.inc(skipped)
             yield poll, reads.popleft().position
-        if self._failed_at > -math.inf and not self.partitions:
-            self._failed_at = self._logged_at = -math.inf
-            self._metrics.registry_away.set(0)
+        if self._outage.noted_at is not None and not self.partitions:
+            self._outage.end()
 
     @property
     def is_due(self) -> bool:
-        return self._failed_at > -math.inf and self._clock.monotonic() - self._failed_at >= _RETRY_SECONDS
-
-    def _tell(self, error: RegistryAwayError) -> None:
-        self._failed_at = self._clock.monotonic()
-        self._metrics.registry_away.set(1)
-        if self._failed_at - self._logged_at >= _LOG_SECONDS:
-            self._logged_at = self._failed_at
-            log.warning("registry_away", error=str(error))
+        noted_at = self._outage.noted_at
+        return noted_at is not None and self._clock.monotonic() - noted_at >= _RETRY_SECONDS

@@ -1,5 +1,6 @@
 """Turns messages in the registry's wire format into JSON: a zero byte, a four-byte schema id, the data."""
 
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -35,7 +36,7 @@ class Transcoder:
         self._missing: dict[bytes, _Missing] = {}
         self._running: Future[None] = Future()
         self._running.set_result(None)
-        self._failed_at = -_RETRY_SECONDS
+        self._failed_at, self._failure = -math.inf, ""
 
     def to_json(self, messages: list[bytes | None]) -> tuple[list[bytes | None], list[Refusal]]:
         """Messages without the header stay as they are, and so do those refused. Raises RegistryAwayError."""
@@ -69,8 +70,7 @@ class Transcoder:
             Thread(target=self._fetch, args=(due, self._running), name="registry", daemon=True).start()
             wait([self._running], self._patience)
         if any(header not in self._readers and header not in self._missing for header in due):
-            error = self._running.exception() if self._running.done() else None
-            raise RegistryAwayError(str(error or "the Schema Registry has not answered yet"))
+            raise RegistryAwayError(self._failure or "the Schema Registry has not answered yet")
 
     def _fetch(self, headers: list[bytes], done: "Future[None]") -> None:
         try:
@@ -79,10 +79,11 @@ class Transcoder:
                     self._readers[header] = _reader(self._client.schema(_schema_id(header)))
                 except UnusableSchemaError as error:
                     self._missing[header] = _Missing(str(error), time.monotonic())
+            self._failure = ""
+        except RegistryAwayError as error:
+            self._failed_at, self._failure = time.monotonic(), str(error)
+        finally:
             done.set_result(None)
-        except Exception as error:
-            self._failed_at = time.monotonic()
-            done.set_exception(error)
 
 
 def _schema_id(header: bytes) -> int:

@@ -7,9 +7,11 @@ from contextlib import ExitStack, closing
 from kafka import TopicPartition
 
 from tidemine.limits import MAX_EVENT_BYTES
+from tidemine_service.clock import Clock
 from tidemine_service.config import Config
 from tidemine_service.ingest.dead_letters import DeadLetters
 from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.registry.outage import Outage
 from tidemine_service.ingest.routing import Routes
 from tidemine_service.kafka.internals import discard_producer
 from tidemine_service.kafka.layout import Layout
@@ -41,7 +43,13 @@ class Copier:
             self._offsets = clients.enter_context(closing(Offsets(config)))
             self.positions = self._stored_positions()
             """The first offsets of the inputs that are not in the rekeyed topic yet."""
-            sources = Sources(config, self.positions, layout.partitions > 1, self._relocate)
+            sources = Sources(
+                config,
+                self.positions,
+                layout.partitions > 1,
+                self._relocate,
+                Outage(monitor.metrics, Clock()),
+            )
             self._sources = clients.enter_context(closing(sources))
             self.close = clients.pop_all().close
 

@@ -13,6 +13,8 @@ from tidemine.common.arrays import Array, Floats
 from tidemine_service.config import Config
 from tidemine_service.ingest.decoding import Decoder, received_times
 from tidemine_service.ingest.records import Records
+from tidemine_service.ingest.registry import RegistryAwayError
+from tidemine_service.ingest.registry.outage import Outage
 from tidemine_service.ingest.routing import Routes, routes
 from tidemine_service.kafka.connection import open_consumer
 from tidemine_service.kafka.offsets import Offsets
@@ -32,6 +34,8 @@ class _Partition:
     """The next offset to fetch."""
     end: int = 0
     """Before any open transaction, which must not hold up the other partitions."""
+    paused_until: float = -np.inf
+    """When to ask the Schema Registry again."""
     records: Records = field(default_factory=lambda: Records.of([]))
     keys: list[str | None] = field(default_factory=list)
     times: Floats = field(default_factory=lambda: np.empty(0))
@@ -40,7 +44,12 @@ class _Partition:
 
 class Sources:
     def __init__(
-        self, config: Config, positions: dict[TopicPartition, int], needs_keys: bool, relocate: Relocate
+        self,
+        config: Config,
+        positions: dict[TopicPartition, int],
+        needs_keys: bool,
+        relocate: Relocate,
+        outage: Outage,
     ) -> None:
         self._config, self._stored, self._relocate = config, positions, relocate
         spans = [miner.settings.batch_seconds for miner in config.miners.values()]
@@ -48,7 +57,7 @@ class Sources:
         self._batch_seconds = min(filter(None, spans), default=None)
         self._decoder = Decoder(config) if needs_keys or self._batch_seconds else None
         self._partitions: dict[TopicPartition, _Partition] = {}
-        self._looked_at = -np.inf
+        self._looked_at, self._outage = -np.inf, outage
         with ExitStack() as clients:
             self._offsets = clients.enter_context(closing(Offsets(config, isolation="read_committed")))
             self._consumer = open_consumer(
@@ -106,7 +115,11 @@ class Sources:
 
     def _poll(self) -> None:
         consumer = self._consumer
-        full = [place for place, own in self._partitions.items() if not wants_more(len(own.records))]
+        full = [
+            place
+            for place, own in self._partitions.items()
+            if not wants_more(len(own.records)) or time.monotonic() < own.paused_until
+        ]
         consumer.pause(*full)
         consumer.resume(*self._partitions.keys() - full)
         try:
@@ -116,10 +129,20 @@ class Sources:
         for place, own in self._partitions.items():
             position = consumer.position(place, timeout_ms=0) or own.position
             if place in polled:
-                self._add(own, unpack(polled[place]).since(own.position))
+                try:
+                    self._add(own, unpack(polled[place]).since(own.position))
+                except RegistryAwayError as error:
+                    self._read_again(place, own, error)
+                    continue
+                self._outage.end()
                 position = max(position, polled[place][-1].offset + 1)
             own.position = position
         return None
+
+    def _read_again(self, place: TopicPartition, own: _Partition, error: RegistryAwayError) -> None:
+        self._consumer.seek(place, own.position)
+        own.paused_until = time.monotonic() + _LOOK_SECONDS
+        self._outage.note(error)
 
     def _add(self, own: _Partition, records: Records) -> None:
         if self._decoder is None:
