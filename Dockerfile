@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY algorithms algorithms
 COPY service service
-RUN python -m venv /opt/tidemine && /opt/tidemine/bin/pip install --no-cache-dir -c constraints.txt .
+RUN python -m venv /opt/tidemine && /opt/tidemine/bin/pip install --no-cache-dir -c constraints.txt ".[registry]"
 ENV PATH=/opt/tidemine/bin:$PATH NUMBA_CACHE_DIR=/opt/tidemine/kernels
 # Compile for processor families, not for the processor that builds the image.
 RUN set -e; \

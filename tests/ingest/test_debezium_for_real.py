@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import tomllib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -78,8 +78,8 @@ class Debezium:
             "database.user": "shop",
             "database.dbname": "postgres",
             "offset.storage.file.filename": folder / "offsets",
-            # Seldom, so that a restart delivers many changes again.
-            "offset.flush.interval.ms": 3_600_000,
+            "offset.flush.interval.ms": 0,
+            "flush.lsn.source": "false",  # PostgreSQL keeps its log, so that Debezium can go back in it.
             "poll.interval.ms": 50,
         }
         (folder / "debezium.properties").write_text("\n".join(f"{k}={v}" for k, v in settings.items()))
@@ -92,7 +92,7 @@ class Debezium:
             broker,
         ]
         self._log, self._database = folder / "debezium.log", database
-        self._process = None
+        self._process, self.offsets = None, folder / "offsets"
 
     def start(self):
         streaming = "SELECT count(*) FROM pg_replication_slots WHERE active"
@@ -101,6 +101,10 @@ class Debezium:
             self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
         until(lambda: "Processing messages" in self._log.read_text() or self._process.poll() is not None, 180)
         assert self._process.poll() is None, self._log.read_text()[-3000:]
+
+    def offsets_after_snapshot(self):
+        stored = self.offsets.read_bytes() if self.offsets.exists() else b""
+        return stored if b"lsn_commit" in stored and b"snapshot" not in stored else None
 
     def kill(self):
         if self._process:
@@ -124,7 +128,7 @@ def change_at_random(database, rng, count):
     for _ in range(count):
         store, state, order = rng.choice("abc"), rng.choice(["paid", "paid", "new"]), rng.randrange(40)
         changes = [
-            *[("INSERT INTO orders (store, state, lines) VALUES (%s, %s, %s)", store, state, lines())] * 2,
+            *[("INSERT INTO orders (store, state, lines) VALUES (%s, %s, %s)", store, state, lines())] * 3,
             ("UPDATE orders SET lines = %s WHERE id = %s", lines(), any_row("orders")),
             ("UPDATE orders SET store = %s, state = %s WHERE id = %s", store, state, any_row("orders")),
             ("DELETE FROM orders WHERE id = %s", any_row("orders")),
@@ -188,7 +192,9 @@ def test_patterns_equal_those_of_the_final_tables(postgres, broker, name, tmp_pa
         debezium = Debezium(postgres, broker, name, tmp_path)
         stack.callback(debezium.kill)
         debezium.start()
-        for turn in range(3):
+        change_at_random(postgres, rng, 20)
+        early_offsets = until(debezium.offsets_after_snapshot)
+        for _ in range(2):
             change_at_random(postgres, rng, 150)
             for instance in instances:
                 until(lambda instance=instance: instance.metric("events_total"))
@@ -196,10 +202,10 @@ def test_patterns_equal_those_of_the_final_tables(postgres, broker, name, tmp_pa
             for instance in instances:
                 instance.kill()
             instances = [service.spawn() for service in services.values()]
-            if turn == 1:
-                debezium.kill()
-                change_at_random(postgres, rng, 50)
-                debezium.start()
+        debezium.kill()
+        debezium.offsets.write_bytes(early_offsets)  # It now delivers most changes again.
+        change_at_random(postgres, rng, 50)
+        debezium.start()
 
         # These come last, so once they count, all has been read.
         postgres.execute(
@@ -213,9 +219,12 @@ def test_patterns_equal_those_of_the_final_tables(postgres, broker, name, tmp_pa
             service, expected = services[table], library(services[table].settings(), rows)
             wanted = {field: expected[field] for field in ("transactions", "total", "patterns")}
             assert len(rows) > 25
-            until(lambda service=service, wanted=wanted: wanted.items() <= service.ask().items())
+            with suppress(AssertionError):  # The next line shows the difference.
+                until(lambda service=service, wanted=wanted: wanted.items() <= service.ask().items(), 60)
+            assert {field: value for field, value in service.ask().items() if field in wanted} == wanted
             service.read_to_end()
             assert service.dead_letters == []
+        assert all(instance.metric('duplicates_total{miner="m"}') for instance in instances)
 
         plain.start()
         postgres.execute(

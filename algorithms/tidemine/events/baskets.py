@@ -12,12 +12,11 @@ import numpy as np
 
 from tidemine.common.arrays import Bytes, Codes, Ints
 from tidemine.common.compiled import kernel, step
-from tidemine.common.interning import intern
 from tidemine.common.name_table import LONG, Names, code_of, first_bytes, mixed, no_names
 from tidemine.common.words import SLACK, load_word
+from tidemine.events.columns import names_of
 from tidemine.events.schema import check_items
 from tidemine.limits import MAX_LINES
-from tidemine.model.catalogue import item_name
 from tidemine.model.transactions import Transactions
 
 _DONE, _NOT_PLAIN, _NAMES_FULL = range(3)
@@ -50,7 +49,7 @@ def bare_baskets(given: Sequence[Any]) -> Transactions | None:
         check_items(written)
     except msgspec.ValidationError:
         return None
-    items, merged = intern(written, item_name)
+    items, merged = names_of(written)
     return Transactions(items, offsets, merged[codes[: offsets[-1]]], are_events=True)
 
 

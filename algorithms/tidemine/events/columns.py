@@ -1,14 +1,16 @@
 """Checked events, turned into the columns of `Transactions`."""
 
 import struct
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, chain, compress
 from math import nan
 from typing import Any
 
 import numpy as np
 
-from tidemine.common.arrays import Array, Floats, Ints
+from tidemine.common.arrays import Array, Codes, Floats, Ints
 from tidemine.common.interning import intern
 from tidemine.events.mapping import EventMapping
 from tidemine.events.money import scaled
@@ -40,7 +42,7 @@ def to_columns(
         stated = [type(line) not in _BARE for line in lines]
         written = [line if type(line) in _BARE else line.item for line in lines]
         lines = list(compress(lines, stated))
-    items, codes = intern(written, item_name)
+    items, codes = names_of(written)
     return Transactions(
         items,
         np.fromiter(accumulate(map(len, baskets), initial=0), np.int64, len(baskets) + 1),
@@ -58,6 +60,16 @@ def to_columns(
         actions=actions,
         id_rule=mapping.id_rule,
     )
+
+
+def names_of(written: list[Any]) -> tuple[list[str], Codes]:
+    """Distinct names in the form NFC, and codes. One call shows that they need no change, as is usual."""
+    distinct, codes = intern(written)
+    with suppress(TypeError):  # Some are numbers.
+        if unicodedata.is_normalized("NFC", " ".join(distinct)):
+            return distinct, codes
+    names, merged = intern(distinct, item_name)
+    return names, merged[codes]
 
 
 def _none_stated(values: list[Any]) -> bool:
@@ -90,4 +102,6 @@ def keys_of(values: list[str | int | None]) -> Array | None:
 def _ids(values: list[str | int | None]) -> Array | None:
     if _none_stated(values):
         return None
-    return np.array([None if value is None or value == "" else str(value) for value in values], object)
+    if set(map(type, values)) != {str} or "" in values:
+        values = [None if value is None or value == "" else str(value) for value in values]
+    return np.fromiter(values, object, len(values))

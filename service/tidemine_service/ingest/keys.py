@@ -1,5 +1,6 @@
 """The keys of messages, as text."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -26,6 +27,10 @@ def key_texts(
     keys: list[bytes | None], key_format: str = "auto", registry: Transcoder | None = None
 ) -> Array:
     distinct, codes = intern(keys)
+    with suppress(TypeError):  # Some are None.
+        # Plain text, as is usual, needs no look at each key.
+        if key_format != "integer" and (joined := b"\n".join(distinct)).isascii() and b"\0" not in joined:
+            return np.fromiter(map(bytes.decode, distinct), object, len(distinct))[codes]
     texts = [
         key_text(key, key_format) if document is None else _document_text(document)
         for key, document in zip(distinct, registry_documents(distinct, registry), strict=True)

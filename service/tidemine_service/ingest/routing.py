@@ -41,7 +41,7 @@ def _split(records: Records, messages: Messages) -> tuple[Records, Ints]:
     """An update that moves a row to another id or key becomes a delete and an insert, each with its route."""
     assert messages.rows is not None and messages.actions is not None
     counts = np.maximum(np.bincount(messages.places, minlength=len(records)), 1)
-    split = [records[place] for place in np.repeat(np.arange(len(records)), counts)]
+    split = [records[place] for place in np.repeat(np.arange(len(records)), counts).tolist()]
     is_second = np.append(False, np.diff(messages.places) == 0)
     places = offsets_of(counts)[messages.places] + is_second
     for row in np.flatnonzero(counts[messages.places] > 1):
