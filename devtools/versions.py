@@ -21,10 +21,11 @@ NEWEST_PYTHON = "3.14"
 QUICK_TESTS = [
     "tests/algorithms/files",
     "tests/algorithms/test_known_answers.py",
-    "tests/distributed/test_sites.py",
-    "tests/service/cli",
+    "tests/distributed/test_sites.py::test_the_papers_example",
+    "tests/service/cli/test_mine.py",
     "tests/service/test_config.py",
-    "tests/service/test_on_kafka.py",
+    "tests/service/test_http.py",
+    "tests/service/test_on_kafka.py::test_each_algorithm_gives_the_librarys_results",
     "tests/service/test_results.py",
     "tests/service/test_web.py",
 ]

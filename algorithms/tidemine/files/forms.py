@@ -57,7 +57,7 @@ def finished(transactions: Transactions, options: ReadOptions, report: Report) -
 
     from tidemine.files.selection import select, span_of
 
-    kept = select(whole, options.since, options.until, options.key)
+    kept = select(whole, options.since, options.until, options.key, options.timezone)
     covered = "" if len(kept) else f"; the file runs {span_of(whole)}"
     report(f"{whole.source}: kept {len(kept):,} of {len(whole):,} transactions{covered}")
     return kept

@@ -8,38 +8,44 @@ import numpy as np
 from tidemine.common.arrays import Bools
 from tidemine.common.instants import iso_time
 from tidemine.errors import InputError, Message, SettingError, option
+from tidemine.events.mapping import EventMapping
 from tidemine.events.timestamps import parse_timestamp
 from tidemine.files.names import nearest
 from tidemine.model.transactions import Transactions
 
 
 def select(
-    transactions: Transactions, since: object = None, until: object = None, key: object = None
+    transactions: Transactions,
+    since: object = None,
+    until: object = None,
+    key: object = None,
+    timezone: str | None = None,
 ) -> Transactions:
     """Those from `since` up to but not including `until`, with this key. None sets no condition."""
     if not len(transactions) or (since is None and until is None and key is None):
         return transactions
     kept = np.ones(len(transactions), bool) if key is None else has_key(transactions, key)
     if since is not None or until is not None:
-        kept &= in_span(transactions, since, until)
+        kept &= in_span(transactions, since, until, timezone)
     return transactions[kept]
 
 
-def seconds_of(name: str, moment: object) -> float:
+def seconds_of(name: str, moment: object, timezone: str | None = None) -> float:
     """The Unix seconds of the option `name`: a date, an ISO 8601 time, a month, or Unix seconds."""
     text = str(moment).strip()
     if re.fullmatch(r"\d{4}(-\d\d)?", text) and not isinstance(moment, int | float):
         text = f"{text}-01-01"[:10]
+    zone = EventMapping(timezone=timezone).zone
     try:
-        return parse_timestamp(text)
+        return parse_timestamp(text, zone)
     except ValueError:
         advice = "write it like 2024-03, 2024-03-01 or 2024-03-01T08:00+01:00"
         raise SettingError(option(name, str(moment)) + f" is not a time: {advice}") from None
 
 
-def in_span(transactions: Transactions, since: object, until: object) -> Bools:
-    start = -np.inf if since is None else seconds_of("since", since)
-    end = np.inf if until is None else seconds_of("until", until)
+def in_span(transactions: Transactions, since: object, until: object, timezone: str | None) -> Bools:
+    start = -np.inf if since is None else seconds_of("since", since, timezone)
+    end = np.inf if until is None else seconds_of("until", until, timezone)
     if start >= end:
         raise SettingError(option("since") + " must come before " + option("until") + ", which is left out")
     times = transactions.times

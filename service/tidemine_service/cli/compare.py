@@ -81,7 +81,11 @@ def _take_side(settings: dict[str, Any], reading: dict[str, Any], has_second_fil
     if has_second_file or "recent_batches" in settings:
         return {}
     if "since" in reading:
-        return {name: seconds_of(name, reading.pop(name)) for name in ("since", "until") if name in reading}
+        return {
+            name: seconds_of(name, reading.pop(name), reading.get("timezone"))
+            for name in ("since", "until")
+            if name in reading
+        }
     if "key" in reading:
         return {"key": reading.pop("key")}
     if not settings.get("per_key"):

@@ -30,6 +30,12 @@ def test_a_span_leaves_out_its_end(read_text, options, expected):
     assert baskets(read_text(SALES, **options)) == [[item] for item in expected]
 
 
+def test_a_span_is_in_the_events_own_zone(read_text):
+    text = '{"timestamp": "2024-03-01T00:30", "items": ["a"]}\n'
+    text += '{"timestamp": "2024-02-29T23:30", "items": ["b"]}'
+    assert baskets(read_text(text, since="2024-03", timezone="Europe/Berlin")) == [["a"]]
+
+
 def test_an_empty_span_says_what_the_file_covers(read_text):
     assert not len(read_text(SALES, since="2025"))
     assert "from 2024-02-29T23:59:59Z to 2024-04-01T00:00:00Z" in read_text.remarks[-1]
