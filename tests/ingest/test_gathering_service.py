@@ -45,3 +45,23 @@ def test_miners_gather_once_between_them_and_again_after_one_is_added(service, m
         running.ask(name, key=key)["total"] for name, key in [("m", None), ("keyed", "s"), ("new", None)]
     ]
     assert totals == [10, 10, 6]
+
+
+def test_a_late_line_never_replaces_its_receipt(service):
+    running = service({"m": MINER}, gather=BY_ID)
+    for items in (["a", "b"], ["c"]):
+        running.send(receipt(1, 0, *items))
+        running.wait(70)
+    assert (running.ask()["transactions"], running.ask()["total"]) == (2, 6)
+
+
+def test_lines_with_ids_can_be_added_edited_and_voided_after_their_receipt_has_closed(service):
+    running, totals = service({"m": MINER}, gather=BY_ID, events={"void_when": {"void": True}}), []
+    first, second = ({"line_id": n} | line for n, line in enumerate(receipt(1, 0, "a", "b")))
+    for message in (first, second, first | {"quantity": 5}, second | {"void": True}, {"id": 1, "void": True}):
+        running.send([message])
+        running.wait(70)
+        running.restart()
+        answer = running.ask()
+        totals.append((answer["transactions"], answer["total"]))
+    assert (totals, running.reasons()) == ([(1, 2), (1, 4), (1, 12), (1, 10), (0, 0)], [])

@@ -43,15 +43,16 @@ def to_columns(
         written = [line if type(line) in _BARE else line.item for line in lines]
         lines = list(compress(lines, stated))
     items, codes = names_of(written)
+    rare = lines if _has_rare_fields(lines) else []
     return Transactions(
         items,
         np.fromiter(accumulate(map(len, baskets), initial=0), np.int64, len(baskets) + 1),
         codes,
         quantities=_numbers([line.quantity for line in lines], stated, 1.0),
         prices=scaled(_numbers([line.price for line in lines], stated, nan), mapping.money_scale),
-        amounts=scaled(_numbers([line.amount for line in lines], stated, nan), mapping.money_scale),
-        costs=scaled(_numbers([line.cost for line in lines], stated, nan), mapping.money_scale),
-        probabilities=_numbers([line.probability for line in lines], stated, 1.0),
+        amounts=scaled(_numbers([line.amount for line in rare], stated, nan), mapping.money_scale),
+        costs=scaled(_numbers([line.cost for line in rare], stated, nan), mapping.money_scale),
+        probabilities=_numbers([line.probability for line in rare], stated, 1.0),
         times=None if times.count(nan) == len(times) else np.array(times),
         keys=keys_of([event.key for event in events]) if mapping.key else None,
         ids=_ids([event.id for event in events]),
@@ -70,6 +71,14 @@ def names_of(written: list[Any]) -> tuple[list[str], Codes]:
             return distinct, codes
     names, merged = intern(distinct, item_name)
     return names, merged[codes]
+
+
+def _has_rare_fields(lines: list[Any]) -> bool:
+    """Few feeds have these three, and one pass rules them all out."""
+    for line in lines:
+        if line.amount is not None or line.cost is not None or line.probability is not None:
+            return True
+    return False
 
 
 def _none_stated(values: list[Any]) -> bool:
