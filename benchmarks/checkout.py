@@ -112,7 +112,9 @@ def run(bench: Bench) -> Findings:
             _ask(instance.port, requests, 0)
             add("it drains a backlog")
             wait_for(lambda: instance.metric("events_total"), events)
-            _ask(instance.port, requests, seconds)
+            asked = 0
+            while asked < len(requests):  # An item's partners are counted when a basket first names it.
+                asked += len(_ask(instance.port, requests[asked:], seconds))
             add("the input is quiet")
             steady = cluster.kafka, topic, events, int(_STEADY_RATE * (seconds + 5))
             sender = get_context("spawn").Process(target=_send_steadily, args=steady)
