@@ -46,6 +46,27 @@ def test_a_message_holds_several_readings_and_a_bad_one_costs_no_other():
     assert "-999, outside its valid range" in refusals[0].message
 
 
+def test_a_list_of_readings_is_gathered_as_single_ones_are():
+    gatherer = Gathering(
+        by="time", seconds=60, bands={"temperature": TEMPERATURE | {"valid": [-40, 85], "error": 0}}
+    )
+    door = {"item": "door", "value": "open"}
+    events, refusals = gatherer.add(
+        [
+            message(b"a", T, items=[{"item": "temperature", "value": 21}, door, "busy"]),
+            message(b"a", T + 1, item="light", value=True),
+            message(b"b", T, items=[{"item": "temperature", "value": -999}, door]),
+            message(b"c", T, items=[{"item": "whole", "quantity": 2}]),
+        ]
+    )
+    assert items(events + gatherer.idle(70)) == [
+        (b"c", ["whole"]),
+        (b"a", ["temperature=mild", "door=open", "busy", "light=true"]),
+        (b"b", ["door=open"]),
+    ]
+    assert reasons(refusals) == [(2, "limit")]
+
+
 def test_bands_of_one_sensor_never_share_a_pattern(service):
     running = service({"m": MINER | {"every_seconds": 1, "min_length": 2}}, gather=GATHER)
     running.send([{"item": "temperature", "value": 23}, {"item": "busy"}])

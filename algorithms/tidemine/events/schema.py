@@ -60,7 +60,7 @@ class Shape(NamedTuple):
     form: Literal["event", "line", "readings", "void"] = "event"
     """Beside its id and time it holds lines, a single line, only further fields, or nothing."""
     further: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    """The names and paths of the fields that hold a sensor's readings, or their `error`."""
+    """The names and paths of a sensor's readings, or their `error`. An event has them in its lines."""
     has_limits: bool = True
 
     @property
@@ -77,18 +77,21 @@ def _message_type(shape: Shape) -> Any:
         members = _members(_EVENT_FIELDS | _LINE_ID, shape)
         required = {"id": True, "key": members["key"].required}
         return struct_of("Void", {n: m._replace(required=required.get(n, False)) for n, m in members.items()})
-    further = {
+    line = _LINE_FIELDS if shape.form == "line" else {}
+    return struct_of("Message", _members(_EVENT_FIELDS | line | _LINE_ID, shape) | _further(shape))
+
+
+def _further(shape: Shape) -> dict[str, Member]:
+    return {
         name: Member(
             paths, _FURTHER.get(name, _READING)[0 if shape.has_limits else 1], shape.form == "readings"
         )
         for name, paths in shape.further
     }
-    line = _LINE_FIELDS if shape.form == "line" else {}
-    return struct_of("Message", _members(_EVENT_FIELDS | line | _LINE_ID, shape) | further)
 
 
 def _items(shape: Shape) -> _Field:
-    line = struct_of("Line", _members(_LINE_FIELDS, shape))
+    line = struct_of("Line", _members(_LINE_FIELDS, shape) | _further(shape))
     may_be_bare = not any(map(shape.mapping.requires, LINE_FIELDS[1:]))
     limited, unlimited = (line | _Item, line | _AnyItem) if may_be_bare else (line, line)
     return _Field(

@@ -72,6 +72,11 @@ class GatherConfig(Table):
         """A till's line may have a `value` that means something else."""
         return bool(self.bands or self.states or self.readings) or self.by == "time"
 
+    @property
+    def lists_readings(self) -> bool:
+        """The lines of a message with `items` may be readings, which are gathered as single ones are."""
+        return self.by == "time" and bool(self.bands or self.states) and not self.readings
+
     def shapes(self, mapping: EventMapping) -> list[Shape]:
         """The forms that a message may have. It takes the first that it fits."""
         if self.readings:
@@ -80,7 +85,10 @@ class GatherConfig(Table):
         taken = () if self.bands or self.states else {path.partition(".")[0] for path in mapping.all_paths}
         paths = {"value": self.value_field, "error": self.error_field} if self.has_values else {}
         further = tuple((name, () if path in taken else (path,)) for name, path in paths.items())
-        return [Shape(mapping, "line", further), Shape(mapping)]
+        return [
+            Shape(mapping, "line", further),
+            Shape(mapping, "event", further if self.lists_readings else ()),
+        ]
 
     @model_validator(mode="after")
     def _check_grace(self) -> Self:

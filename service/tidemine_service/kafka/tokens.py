@@ -119,7 +119,7 @@ def msk_signer(region: str, clock: Clock) -> Callable[[], Token]:
         from aws_msk_iam_sasl_signer.MSKAuthTokenProvider import generate_auth_token
         from botocore.exceptions import BotoCoreError, ClientError
     except ImportError:
-        raise SettingError("AWS_MSK_IAM needs an extra: pip install 'tidemine[msk]'") from None
+        raise SettingError("AWS_MSK_IAM needs an extra: pip install '.[msk]' in a clone") from None
 
     def sign() -> Token:
         try:

@@ -38,19 +38,28 @@ class Readings:
 
         One bad reading among several does not cost the others.
         """
-        if not self._fields:
-            probability = 1.0 if message.probability is None else message.probability
-            return self._items(item_name(message.item), message.value, message.error, probability), None
+        if not self._fields and not self.are_listed_in(message):
+            return self._items(*_reading(message)), None
+        if self._fields:
+            stated = [(sensor, getattr(message, field), None, 1.0) for sensor, field in self._fields]
+            readings = [reading for reading in stated if reading[1] not in (None, "")]
+        else:
+            readings = list(map(_reading, message.items))
         items, problem = dict[str, float](), None
-        for sensor, field in self._fields:
-            if (value := getattr(message, field)) not in (None, ""):
-                try:
-                    items |= self._items(sensor, value, None, 1.0) or {}
-                except RefusedError as error:
-                    problem = problem or error
+        for sensor, value, error, probability in readings:
+            try:
+                own = self._items(sensor, value, error, probability) or {sensor: probability}
+                items |= {item: max(chance, items.get(item, 0.0)) for item, chance in own.items()}
+            except RefusedError as refusal:
+                problem = problem or refusal
         if problem and not items:
             raise problem
         return items, problem
+
+    def are_listed_in(self, message: Any) -> bool:
+        """Whether a message has lines, and some are readings."""
+        lines = getattr(message, "items", ()) if self._config.lists_readings else ()
+        return any(getattr(line, "value", None) is not None for line in lines)
 
     def _items(
         self, sensor: str, value: Any, error: float | None, probability: float
@@ -92,6 +101,13 @@ class Readings:
         if error is not None and error < 0:
             raise RefusedError("schema", f"{config.error_field} cannot be negative")
         return band_probabilities(bands, number, bands.error if error is None else error)
+
+
+def _reading(line: Any) -> tuple[str, Any, float | None, float]:
+    """Its sensor, value, error and probability."""
+    if isinstance(line, str | int):
+        return item_name(line), None, None, 1.0
+    return item_name(line.item), line.value, line.error, 1.0 if line.probability is None else line.probability
 
 
 def _number(value: Any) -> float | None:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from tidemine.errors import Refusal
-from tidemine.events.schema import Shape
 from tidemine.model.transactions import ADD, VOID
 from tidemine_service.ingest.decoding import Decoder, Messages
 from tidemine_service.ingest.events import Events, rejections
@@ -62,12 +61,16 @@ class Gatherer:
     def add(self, records: Records, messages: Messages, now: float) -> Events:
         """Take some records, as decoded. Returns the transactions that they complete."""
         assembly, rule, readings = self._assembly, self._rule, self._readings
-        whole_event, most_bytes = Shape(self._decoder.mapping).message, self._config.open_megabytes * 1e6
+        whole_event = self._config.shapes(self._decoder.mapping)[-1].message
+        most_bytes = self._config.open_megabytes * 1e6
         refusals = list(messages.refusals)
         parts = _parts(records, messages, now)
         for part, place, time in zip(parts, messages.places.tolist(), messages.times, strict=True):
             try:
-                if (is_whole := type(part.message) is whole_event) or part.action == VOID:
+                is_whole = type(part.message) is whole_event and not (
+                    readings and readings.are_listed_in(part.message)
+                )
+                if is_whole or part.action == VOID:
                     if is_whole or rule.void(part, self._move_clock(part)):
                         whole = part.message, time, part.received, part.key, records, place, part.action
                         assembly.completed.add_whole(*whole)

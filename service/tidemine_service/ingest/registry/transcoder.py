@@ -30,7 +30,7 @@ class Transcoder:
     def __init__(self, config: RegistryConfig, patience: float) -> None:
         """A look-up that takes longer than `patience` seconds goes on in the background."""
         if not (find_spec("fastavro") and find_spec("google") and find_spec("google.type")):
-            raise SettingError("[schema_registry] needs more packages: pip install 'tidemine[registry]'")
+            raise SettingError("[schema_registry] needs more packages: pip install '.[registry]' in a clone")
         self._client, self._patience = Client(config), patience
         self._readers: dict[bytes, Reader] = {}
         self._missing: dict[bytes, _Missing] = {}
