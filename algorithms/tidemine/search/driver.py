@@ -27,7 +27,7 @@ def find_patterns(problem: Problem, threshold: Fraction, limit: int | None, cont
     """The first `limit` patterns, in order, of those whose value is positive and reaches `threshold`."""
     problem = prepared(problem)
     # The parts of a search must all start from one border, or they would not agree on the branches.
-    if limit is None or limit <= _FEW or control.part != (0, 1):
+    if limit is None or not _FEW < limit < NO_LIMIT or control.part != (0, 1):
         return fill(TopK(problem, control, threshold, limit or NO_LIMIT))
     if threshold:
         top_k = TopK(problem, control, threshold, limit)

@@ -1,10 +1,10 @@
-"""Drops the lines and rows that no pattern of a problem can use, before the search starts."""
+"""Readies a problem's constraints: drops the lines and rows that they rule out, and makes their arrays."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from tidemine.common.arrays import Bools, offsets_of, select_rows
+from tidemine.common.arrays import Array, Bools, offsets_of, select_rows
 from tidemine.search.problem import Lists, Problem
 
 
@@ -18,6 +18,39 @@ def prepared(problem: Problem) -> Problem:
     if barred is None or not barred.any():
         return problem
     return problem.with_lines(~barred[problem.item_of][problem.columns])
+
+
+def constraint_arrays(problem: Problem) -> dict[str, Array]:
+    """The lists and marks that one thread's `pairs` and `closure` work with, by their fields in `SEARCH`."""
+    width, items = len(problem.item_of), len(problem.items)
+    longest_row = int(np.diff(problem.offsets).max(initial=0))
+    arrays: dict[str, Array] = {
+        "verdicts": np.zeros(width, np.int64),
+        "open_lines": np.empty(longest_row, np.int32),
+    }
+    if problem.neighbours:
+        arrays.update(
+            neighbour_offsets=np.ascontiguousarray(problem.neighbours.offsets, np.int64),
+            neighbours=np.ascontiguousarray(problem.neighbours.codes, np.int32),
+            linked=np.zeros(items, np.int64),
+        )
+    if problem.groups:
+        groups = int(problem.groups.codes.max(initial=0)) + 1
+        arrays.update(
+            group_offsets=np.ascontiguousarray(problem.groups.offsets, np.int64),
+            groups=np.ascontiguousarray(problem.groups.codes, np.int32),
+            taken_groups=np.zeros(groups, np.int64),
+            group_best=np.zeros(groups),
+            column_groups=np.empty(width, np.int32),
+        )
+    if problem.whole_rows:
+        arrays.update(
+            whole_offsets=problem.whole_rows.offsets,
+            whole_items=problem.whole_rows.codes,
+            common=np.zeros(items, np.int64),
+            item_bits=np.empty(items, np.int32),
+        )
+    return arrays
 
 
 def _barred(problem: Problem) -> Bools | None:

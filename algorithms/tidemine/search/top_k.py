@@ -39,7 +39,7 @@ class TopK:
     def __init__(
         self, problem: Problem, control: Control, threshold: Fraction, limit: int, guess: Guess | None = None
     ) -> None:
-        self.problem, self.control, self._limit = problem, control, limit
+        self.problem, self.control, self.limit = problem, control, limit
         self.memory = MemoryBudget(control.max_megabytes, 4 * control.threads * problem.projected_bytes)
         self.memory.count(problem.columns, problem.values, problem.bases)
         # A trim costs as much as the patterns kept, so it waits for this many new ones.
@@ -58,7 +58,7 @@ class TopK:
 
     @property
     def is_full(self) -> bool:
-        return self._held >= self._limit
+        return self._held >= self.limit
 
     def subscribe(self, search: Any) -> None:
         """Keep a thread's `SEARCH` record pointing at the newest border."""
@@ -89,7 +89,7 @@ class TopK:
         problem = self.problem
         if self._is_trimmed:
             return self._parts[0]
-        return in_order(self._parts, problem.scale, self._limit, problem.item_of, problem.spans, threads)
+        return in_order(self._parts, problem.scale, self.limit, problem.item_of, problem.spans, threads)
 
     def _keep(self, patterns: FoundPatterns) -> None:
         with self._lock:
@@ -98,8 +98,8 @@ class TopK:
             self._held, self._codes = self._held + len(patterns.sums), self._codes + len(patterns.codes)
             if self._held >= self._trim_at:
                 best = self.best()
-                self._parts, self._held, self._codes = [best], self._limit, len(best.codes)
-                self._trim_at, self._rises, self._is_trimmed = self._limit + self.quota, True, True
+                self._parts, self._held, self._codes = [best], self.limit, len(best.codes)
+                self._trim_at, self._rises, self._is_trimmed = self.limit + self.quota, True, True
                 last = best.codes[best.offsets[-2] :].copy()
                 self._set_border(self.problem.scale.value(best.sums[-1], len(last)), last)
             self.memory.reserve(8 * self._codes + _BYTES_TO_ORDER * self._held, self._held)

@@ -6,6 +6,7 @@ from tidemine.common.arrays import Array
 from tidemine.search.budget import OutOfTime
 from tidemine.search.memory import ALIGNMENT, as_block
 from tidemine.search.patterns import FoundPatterns
+from tidemine.search.preparing import constraint_arrays
 from tidemine.search.records import COLUMN, DONE, FRAME, INPUT, NEEDS_SPACE, OUTPUT_FULL, SEARCH, TALLY
 from tidemine.search.top_k import TopK
 from tidemine.search.walk import walk
@@ -39,7 +40,8 @@ class Worker:
             quantity_of=problem.item_of if problem.quantity_of is None else problem.quantity_of,
         )
         if problem.closed or problem.neighbours or problem.groups:
-            self._hold_constraints()
+            self._hold(**constraint_arrays(problem))
+            search["closed"], search["has_pairs"] = problem.closed, bool(problem.neighbours or problem.groups)
         self._frames = self._blocks["frames"]
         top_k.memory.count(self._blocks["tallies"])
         for name in ("multiplies", "certain", "min_count", "qrc", "spans"):
@@ -143,36 +145,6 @@ class Worker:
         """Keep the arrays alive, and put their addresses in the search's fields of the same names."""
         for name, array in arrays.items():
             self._blocks[name], self._search[name] = as_block(array)
-
-    def _hold_constraints(self) -> None:
-        """The lists and marks that `pairs` and `closure` work with."""
-        problem, search = self._problem, self._search
-        width, items = len(problem.item_of), len(problem.items)
-        longest_row = int(np.diff(problem.offsets).max(initial=0))
-        self._hold(verdicts=np.zeros(width, np.int64), open_lines=np.empty(longest_row, np.int32))
-        search["closed"], search["has_pairs"] = problem.closed, bool(problem.neighbours or problem.groups)
-        if problem.neighbours:
-            self._hold(
-                neighbour_offsets=np.ascontiguousarray(problem.neighbours.offsets, np.int64),
-                neighbours=np.ascontiguousarray(problem.neighbours.codes, np.int32),
-                linked=np.zeros(items, np.int64),
-            )
-        if problem.groups:
-            groups = int(problem.groups.codes.max(initial=0)) + 1
-            self._hold(
-                group_offsets=np.ascontiguousarray(problem.groups.offsets, np.int64),
-                groups=np.ascontiguousarray(problem.groups.codes, np.int32),
-                taken_groups=np.zeros(groups, np.int64),
-                group_best=np.zeros(groups),
-                column_groups=np.empty(width, np.int32),
-            )
-        if problem.whole_rows:
-            self._hold(
-                whole_offsets=problem.whole_rows.offsets,
-                whole_items=problem.whole_rows.codes,
-                common=np.zeros(items, np.int64),
-                item_bits=np.empty(items, np.int32),
-            )
 
     def _make_input_frame(self) -> None:
         problem, frame = self._problem, self._frames[0]

@@ -11,7 +11,6 @@ import pytest
 from tests import streams
 from tidemine.common.arrays import offsets_of
 from tidemine.model.scale import Scale
-from tidemine.search import driver, work_stealing, worker
 from tidemine.search.control import Control
 from tidemine.search.driver import find_patterns
 from tidemine.search.problem import Lists, Problem
@@ -136,11 +135,7 @@ def listed(problem, patterns):
 
 @pytest.mark.parametrize("seed", streams.seeds(25))
 @pytest.mark.parametrize("measure", MEASURES)
-def test_constraints_agree_with_brute_force(measure, seed, monkeypatch):
-    monkeypatch.setattr(work_stealing, "_BURST", 50)
-    monkeypatch.setattr(driver, "_FEW", 8)
-    monkeypatch.setattr(worker, "_EFFORT_OF_A_FLUSH", 0)
-    monkeypatch.setattr(worker, "_SMALLEST_ARENA", 1)
+def test_constraints_agree_with_brute_force(measure, seed, small_steps):
     rng = streams.seeded("constraints", measure, seed)
     rows, items = random_rows(rng, measure)
     holders = holders_of(rows)

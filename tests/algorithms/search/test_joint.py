@@ -14,9 +14,8 @@ from tests.algorithms.search.test_constraints import (
     random_rows,
     searched,
 )
-from tidemine.search import worker
 from tidemine.search.control import Control
-from tidemine.search.joint import coordinator
+from tidemine.search.joint import coordinator, one_row
 from tidemine.search.joint.coordinator import find_jointly
 from tidemine.search.joint.site import answer
 from tidemine.search.preparing import prepared
@@ -40,11 +39,10 @@ def jointly(measure, sites, items, threshold=0, limit=None, rounds=None, **field
 
 @pytest.mark.parametrize("seed", streams.seeds(12))
 @pytest.mark.parametrize("measure", MEASURES)
-def test_any_split_gives_the_same_patterns(measure, seed, monkeypatch):
+def test_any_split_gives_the_same_patterns(measure, seed, monkeypatch, small_steps):
     rng = streams.seeded("joint", measure, seed)
-    monkeypatch.setattr(coordinator, "_FIRST_BATCH", rng.choice([5, 4096]))
-    monkeypatch.setattr(coordinator, "_MANY_COLUMNS", rng.choice([2, 12]))
-    monkeypatch.setattr(worker, "_SMALLEST_ARENA", 1)
+    monkeypatch.setattr(coordinator, "_FIRST_BATCH", rng.choice([1, 64]))
+    monkeypatch.setattr(one_row, "_MANY_COLUMNS", rng.choice([2, 12]))
     rows, items = random_rows(rng, measure)
     rows = sorted(rows, key=len) if rng.random() < 0.5 else rows
     cuts = sorted(

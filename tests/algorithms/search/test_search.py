@@ -12,7 +12,6 @@ from tidemine import Miner
 from tidemine.queries.results import cut_to, merge_results
 from tidemine.queries.run import run_query
 from tidemine.queries.scratch import control_for
-from tidemine.search import driver, work_stealing, worker
 from tidemine.settings import ALGORITHMS
 
 BASKET = [f"i{number:03}" for number in range(300)]
@@ -37,11 +36,7 @@ def random_case(algorithm, seed):
 
 @pytest.mark.parametrize("seed", streams.seeds(3))
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_threads_rounds_and_small_arenas_change_nothing(algorithm, seed, monkeypatch):
-    monkeypatch.setattr(work_stealing, "_BURST", 50)
-    monkeypatch.setattr(driver, "_FEW", 8)
-    monkeypatch.setattr(worker, "_EFFORT_OF_A_FLUSH", 0)
-    monkeypatch.setattr(worker, "_SMALLEST_ARENA", 1)
+def test_threads_rounds_and_small_arenas_change_nothing(algorithm, seed, small_steps):
     rng, miner, window = random_case(algorithm, seed)
     patterns = window.patterns()
     longer = [{"top_k": 90}, {"top_k": 10**6}, {"min_ratio": 1e-6, "max_patterns": 200}]
@@ -117,8 +112,7 @@ def test_stop_ends_a_search():
 
 @pytest.mark.parametrize("seed", streams.seeds(6))
 @pytest.mark.parametrize("algorithm", ["hui", "ihuqi"])
-def test_subsets_of_one_basket_with_ties_gifts_and_returns(algorithm, seed, monkeypatch):
-    monkeypatch.setattr(worker, "_EFFORT_OF_A_FLUSH", 0)
+def test_subsets_of_one_basket_with_ties_gifts_and_returns(algorithm, seed, small_steps):
     rng = streams.seeded("subsets", seed)
     prices = {item: rng.choice([-1, 0, 0, 1, 1, 1, 2.5]) for item in BASKET[:10]}
     baskets = [BASKET[:10]] * rng.randint(1, 2) + [rng.sample(BASKET[:10], 2) for _ in range(3)]
