@@ -27,7 +27,7 @@ def mine_in_parts(job: Job, snapshots: Mapping[str | None, Future], query: Query
             "search", [job.submit(mine_whole, snapshot, query, job.topic, near=worker)], query, part=1
         )[0]
         return whole
-    patterns_only = replace(query, min_confidence=None)
+    patterns_only = replace(query, min_confidence=None, consequent=Query.consequent, min_improvement=None)
     futures = [
         job.submit(search, snapshot, patterns_only, job.topic, (index, len(snapshots)), near=worker)
         for index, (worker, snapshot) in enumerate(snapshots.items())

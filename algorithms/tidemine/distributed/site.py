@@ -25,9 +25,7 @@ from tidemine.queries.valuing import value_itemsets
 from tidemine.result import Result
 from tidemine.search.control import Control
 from tidemine.search.joint.request import Answer, Request
-from tidemine.search.joint.site import answer, compile_following
-from tidemine.search.preparing import prepared
-from tidemine.search.problem import Problem
+from tidemine.search.joint.site import Responder, compile_following
 from tidemine.settings import Query, Settings
 from tidemine.snapshot import Snapshot
 from tidemine.windows.data import WindowData
@@ -171,10 +169,10 @@ class SiteSearch:
         return sys.getsizeof(self.site)
 
     def answer(self, request: Request, seconds: float) -> Answer:
-        return answer(self._problem, request, self.query.limit, self.site.control(seconds))
+        return self._responder.answer(request, self.site.control(seconds))
 
     @cached_property
-    def _problem(self) -> Problem:
+    def _responder(self) -> Responder:
         window = self.site.unchanged(self.transactions)
         view = window.view()
         own = build_problem(window, view, replace(self.query, constraints=()))
@@ -183,4 +181,4 @@ class SiteSearch:
         problem = replace(
             own, columns=columns, items=self.items, item_of=np.arange(len(self.items), dtype=np.int32)
         )
-        return prepared(constrained(problem, view, self.query))
+        return Responder(constrained(problem, view, self.query), self.query.limit)

@@ -17,18 +17,17 @@ from tests.algorithms.search.test_constraints import (
 from tidemine.search.control import Control
 from tidemine.search.joint import coordinator, one_row
 from tidemine.search.joint.coordinator import find_jointly
-from tidemine.search.joint.site import answer
-from tidemine.search.preparing import prepared
+from tidemine.search.joint.site import Responder
 
 
 def jointly(measure, sites, items, threshold=0, limit=None, rounds=None, **fields):
-    problems = [prepared(problem_of(measure, rows, items, **fields)) for rows in sites]
+    responders = [Responder(problem_of(measure, rows, items, **fields), limit) for rows in sites]
     outline = problem_of(measure, [dict.fromkeys(range(items), 1)], items, **fields)
 
     def ask(name, requests):
         if rounds is not None:
             rounds.append(name)
-        return [answer(*pair, limit, Control()) for pair in zip(problems, requests, strict=True)]
+        return [one.answer(request, Control()) for one, request in zip(responders, requests, strict=True)]
 
     patterns, finished = find_jointly(
         outline, Fraction(threshold), limit, Control(max_seconds=100), len(sites), ask

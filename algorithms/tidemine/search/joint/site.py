@@ -1,6 +1,7 @@
-"""A site's side of the joint search. It keeps nothing between requests, so any of them can be run again."""
+"""A site's side of the joint search. No request relies on an earlier one, so any worker can take any over."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tidemine.search.control import Control
 from tidemine.search.joint.follow import PROJECT, PROPOSE, TALLY, Targets, follow
 from tidemine.search.joint.request import ALL_FIELDS, COUNT, FEW_FIELDS, Answer, Request, Tree
 from tidemine.search.ordering import compile_ordering
+from tidemine.search.preparing import prepared
 from tidemine.search.problem import Problem
 from tidemine.search.records import DONE, SEARCH
 from tidemine.search.top_k import NO_LIMIT, TopK
@@ -37,18 +39,38 @@ def compile_following() -> None:
     )
 
 
-def answer(problem: Problem, request: Request, limit: int | None, control: Control) -> Answer:
-    """`problem` has this site's rows, prepared, and the items of all sites."""
-    top_k = TopK(problem, control, request.border.value, limit or NO_LIMIT, request.border)
-    follower, targets = _Follower(top_k, request.tree), _targets(request, problem)
-    finished = within_budgets(lambda: follower.serve(targets, request.alone), control)
-    finished &= within_budgets(follower.flush, control)
-    if request.shares is None:
-        positions = np.flatnonzero(targets.tallies[:, COUNT])
-        tallies = targets.tallies[positions]
-    else:
-        positions, tallies = np.flatnonzero(targets.flags), targets.tallies
-    return Answer(positions.astype(np.int32), tallies, top_k.best(), None if finished else control.cut_by)
+class _Root(NamedTuple):
+    """The projection of the empty pattern, and the arenas that hold it."""
+
+    columns: Codes
+    frame: Array
+    arenas: list[Array]
+
+
+class Responder:
+    """Answers the requests of one search. It keeps the first projection, which is the largest."""
+
+    def __init__(self, problem: Problem, limit: int | None) -> None:
+        """`problem` has this site's rows, and the items of all sites."""
+        self._problem, self._limit = prepared(problem), limit or NO_LIMIT
+        self._root: _Root | None = None
+
+    def answer(self, request: Request, control: Control) -> Answer:
+        top_k = TopK(self._problem, control, request.border.value, self._limit, request.border)
+        follower, targets = _Follower(top_k, request.tree), _targets(request, self._problem)
+
+        def serve() -> None:
+            self._root = follower.start_from(self._root)
+            follower.serve(targets, request.alone)
+
+        finished = within_budgets(serve, control)
+        finished &= within_budgets(follower.flush, control)
+        if request.shares is None:
+            positions = np.flatnonzero(targets.tallies[:, COUNT])
+            tallies = targets.tallies[positions]
+        else:
+            positions, tallies = np.flatnonzero(targets.flags), targets.tallies
+        return Answer(positions.astype(np.int32), tallies, top_k.best(), None if finished else control.cut_by)
 
 
 def _targets(request: Request, problem: Problem) -> Targets:
@@ -75,8 +97,21 @@ class _Follower(Worker):
         self._make_input_frame()
         self._frames[0]["end"] = 0
 
+    def start_from(self, root: _Root | None) -> _Root | None:
+        """Put the root on the stack, unless it is itself the target. Returns it, for the next request."""
+        columns = self._tree.columns[: self._tree.offsets[1]]
+        if root is None or not np.array_equal(root.columns, columns):
+            self._add_arena(self._problem.projected_bytes)
+            if len(self._tree.depths) == 1:
+                return None
+            self._follow(_NO_TARGETS._replace(nodes=np.zeros(1, np.int32)), 1)
+            root = _Root(columns.copy(), self._frames[1:2].copy(), list(self._arenas))
+        self._frames[1:2], self._arenas = root.frame, list(root.arenas)
+        self._frames["free"][:2] = self._frames["limit"][:2] = 0  # Later requests read these arenas too.
+        self._search["depth"], self._search["target"] = 1, 0
+        return root
+
     def serve(self, targets: Targets, alone: Codes | None) -> None:
-        self._add_arena(self._problem.projected_bytes)
         self._follow(
             targets._replace(nodes=targets.nodes.copy(), shares=targets.shares.copy()), len(targets.nodes)
         )
