@@ -123,7 +123,7 @@ def test_no_fault_loses_or_doubles_anything(deploy, start_broker):
 
     last = service.spawn(run.port)
     for name, miner in run.library.items():
-        for key in miner.keys:
+        for key in miner.windows:
             assert essence(service.ask(name, key=key)) == essence(miner.snapshot(key).mine())
     until(lambda: all(map(service.answers, run.requests)))
     until(lambda: len(service.triggered("batch")) >= sum(map(len, run.expected.values())))
