@@ -76,7 +76,7 @@ class InputError(TidemineError):
     """A file or transaction cannot be used. The message names the place."""
 
 
-class Refusal(NamedTuple):
+class Rejection(NamedTuple):
     """One transaction that was left out, while the others went on."""
 
     position: int

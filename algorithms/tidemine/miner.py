@@ -217,9 +217,9 @@ class Miner:
     def _checked(self, source: Any) -> Arrival:
         transactions = _as_transactions(source, self._events)
         arrival = self._settled().prepare(transactions)
-        if arrival.refusals:
-            refusal = arrival.refusals[0]
-            raise InputError(f"{transactions.place(refusal.position)}: " + refusal.message)
+        if arrival.rejections:
+            rejection = arrival.rejections[0]
+            raise InputError(f"{transactions.place(rejection.position)}: " + rejection.message)
         if not transactions.labels.items() <= self._labels.items():
             self._labels = {**self._labels, **transactions.labels}  # Snapshots keep the old mapping.
         return arrival

@@ -82,7 +82,7 @@ def test_offer_takes_what_it_can_and_says_why_not_the_rest():
     others = [{"items": ["b"]}, {"timestamp": 5}, {"timestamp": None}, {"key": "other"}]
     admission = miner.offer(to_transactions([good, good, *[good | other for other in others]]))
     assert admission[:2] == (1, 1)
-    assert [refusal[:2] for refusal in admission.refusals] == [
+    assert [rejection[:2] for rejection in admission.rejections] == [
         (2, "no_price"),
         (3, "late"),
         (4, "no_time"),

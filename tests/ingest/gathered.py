@@ -4,7 +4,7 @@ import json
 import time
 from typing import NamedTuple
 
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine_service.config import Config
 from tidemine_service.ingest.decoding import Decoder
 from tidemine_service.ingest.gathering import Gatherer, StoredCopy
@@ -53,13 +53,13 @@ class Gathering:
         return self.gatherer.closed_early
 
     def add(self, messages):
-        """Takes (key, value, Kafka's time in seconds). Returns the events and the refusals."""
+        """Takes (key, value, Kafka's time in seconds). Returns the events and the rejections."""
         records = Records.of(
             [Record(key, value, at * 1000, n) for n, (key, value, at) in enumerate(messages)]
         )
         events = Poll(records, self._decoder, time.time()).events(self.gatherer)
         self.duplicates += events.duplicate_lines
-        return _listed(events), [Refusal(r.record.offset, r.reason, r.message) for r in events.unusable]
+        return _listed(events), [Rejection(r.record.offset, r.reason, r.message) for r in events.unusable]
 
     def idle(self, seconds):
         events = self.gatherer.idle(seconds, 0)

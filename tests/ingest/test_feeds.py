@@ -167,9 +167,9 @@ def test_a_lines_cost_gives_its_profit_also_when_gathered(service):
 def test_a_fallback_needs_one_of_its_fields():
     mapping = EventMapping(item=["product.sku", "name"])
     lines = ['{"product": null, "name": "a"}', '{"product": {"sku": ""}, "name": 7}', '{"product": {}}']
-    found, [refusal] = decode_events([b'{"items": [%s]}' % line.encode() for line in lines], mapping)
-    assert (found.items, refusal.position) == (["a", "7"], 2)
-    assert "product.sku or name" in refusal.message
+    found, [rejection] = decode_events([b'{"items": [%s]}' % line.encode() for line in lines], mapping)
+    assert (found.items, rejection.position) == (["a", "7"], 2)
+    assert "product.sku or name" in rejection.message
 
 
 def test_names_and_keys_are_composed(service):
@@ -205,7 +205,7 @@ def test_the_key_may_be_a_header():
     records = Records.of([Record(b"x", b'{"items": []}', 0, 0, h) for h in ([], [("store", b"a")])])
     messages = decoder(events={"key_header": "store"}).messages(records)
     assert (list(messages.keys), list(messages.places), messages.skipped) == (["a"], [1], 0)
-    assert "header store" in messages.refusals[0].message
+    assert "header store" in messages.rejections[0].message
     assert list(decoder(events={"key_header": "store", "optional": ["key"]}).messages(records).keys) == [
         None,
         "a",

@@ -229,9 +229,9 @@ def test_a_message_that_cannot_be_read_costs_only_itself(registry):
     messages = decoded(decoder(registry.url), [good[:-2], good + b"x", b"\0\0\0\1\0{}", broken, b"\0", good])
     assert list(messages.places) == [5]
     words = ["does not fit", "after its end", "schema 256 cannot be used", "not valid AVRO", "not JSON"]
-    assert [word in refusal.message for word, refusal in zip(words, messages.refusals, strict=True)] == [
-        True
-    ] * 5
+    assert [
+        word in rejection.message for word, rejection in zip(words, messages.rejections, strict=True)
+    ] == [True] * 5
 
 
 def test_avro_that_nests_or_repeats_without_end_is_refused(registry):
@@ -240,7 +240,7 @@ def test_avro_that_nests_or_repeats_without_end_is_refused(registry):
         {"schema": json.dumps(record("Marks", marks={"type": "array", "items": record("Mark")}))}
     )
     deep, long = b"\0\0\0\0\1" + b"\2" * 900_000 + b"\0", b"\0\0\0\0\2" + b"\xfe" * 8 + b"\1\0"
-    assert [refusal.reason for refusal in decoded(decoder(registry.url), [deep, long]).refusals] == [
+    assert [rejection.reason for rejection in decoded(decoder(registry.url), [deep, long]).rejections] == [
         "schema"
     ] * 2
 
@@ -255,7 +255,7 @@ def test_damaged_bytes_are_taken_or_refused(registry, sale):
     @given(st.sampled_from(good), st.integers(5, 60), st.binary(min_size=1, max_size=9))
     def check(value, at, noise):
         messages = decoded(reading, [value[:at] + noise + value[at + 1 :], value])
-        assert (len(messages.places) + len(messages.refusals), messages.places[-1]) == (2, 1)
+        assert (len(messages.places) + len(messages.rejections), messages.places[-1]) == (2, 1)
 
     check()
 

@@ -26,14 +26,14 @@ def demo(*flags):
 
 
 def test_the_best_combination_follows_the_seasons():
-    transactions, refusals = decode_events([value for _, value in islice(sales(), 3 * SEASON_SALES)])
+    transactions, rejections = decode_events([value for _, value in islice(sales(), 3 * SEASON_SALES)])
     miner = Miner("shau", batch_size=SEASON_SALES // 4, window_batches=1, top_k=1, min_length=2)
 
     best = [snapshot.mine()[0].items for snapshot in miner.play(transactions)]
 
     assert set(best[0]) <= {"coffee", "croissants", "jam"}
     assert set(best[7]) <= {"burgers", "buns", "charcoal"}
-    assert len(refusals) == 1
+    assert len(rejections) == 1
 
 
 def test_the_demo_ends_by_itself_with_patterns():

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from tidemine.common.arrays import Array, Ints
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.events.bounds import past_limits, strip_registry_header
 from tidemine.events.columns import to_columns
 from tidemine.events.mapping import STANDARD, EventMapping
@@ -29,18 +29,18 @@ class Decoded(NamedTuple):
     """Their timestamps in Unix seconds, or NaN."""
     places: Ints
     """Their positions among all."""
-    refusals: list[Refusal]
+    rejections: list[Rejection]
     actions: Array | None = None
     """Theirs, unless all are `ADD`. A void has only `id`, `timestamp`, `key` and `line_id`."""
 
 
 def decode_events(
     messages: Sequence[bytes | None], mapping: EventMapping | None = None
-) -> tuple[Transactions, list[Refusal]]:
-    """The good messages, with each one's index in `places`, and a refusal for each bad one."""
+) -> tuple[Transactions, list[Rejection]]:
+    """The good messages, with each one's index in `places`, and a rejection for each bad one."""
     mapping = mapping or STANDARD
-    events, times, places, refusals, actions = decode_messages(messages, [Shape(mapping)])
-    return to_columns(events, times, mapping, places, actions), refusals
+    events, times, places, rejections, actions = decode_messages(messages, [Shape(mapping)])
+    return to_columns(events, times, mapping, places, actions), rejections
 
 
 def decode_messages(
@@ -48,32 +48,34 @@ def decode_messages(
 ) -> Decoded:
     """Each message takes the first shape that it fits. `actions` stand in for the mapping's conditions."""
     mapping, bodies = shapes[0].mapping, [message or b"" for message in messages]
-    refusals = past_limits(bodies)
-    for position in refusals:
+    rejections = past_limits(bodies)
+    for position in rejections:
         bodies[position] = b""
     if actions is None and (mapping.where or mapping.void_when):
         actions = select(bodies, mapping)
     if actions is None:
-        good, places = _decode_each(bodies, np.arange(len(bodies)), shapes, refusals)
+        good, places = _decode_each(bodies, np.arange(len(bodies)), shapes, rejections)
     else:
-        good, places = _decode_by_action(bodies, actions, shapes, refusals)
+        good, places = _decode_by_action(bodies, actions, shapes, rejections)
     times, errors = parse_timestamps([message.timestamp for message in good], mapping.zone)
     if errors:
-        refusals |= {int(places[i]): Refusal(int(places[i]), "schema", text) for i, text in errors.items()}
+        rejections |= {
+            int(places[i]): Rejection(int(places[i]), "schema", text) for i, text in errors.items()
+        }
         kept = np.delete(np.arange(len(good)), list(errors))
         good, times, places = [good[i] for i in kept], [times[i] for i in kept], places[kept]
     own = None if actions is None or (actions[places] == ADD).all() else actions[places]
-    return Decoded(good, times, places, sorted(refusals.values()), own)
+    return Decoded(good, times, places, sorted(rejections.values()), own)
 
 
 def _decode_by_action(
-    bodies: list[bytes], actions: Array, shapes: Sequence[Shape], refusals: dict[int, Refusal]
+    bodies: list[bytes], actions: Array, shapes: Sequence[Shape], rejections: dict[int, Rejection]
 ) -> tuple[list[Any], Ints]:
     places = np.flatnonzero((actions != SKIP) & (actions != VOID))
-    good, places = _decode_each([bodies[place] for place in places.tolist()], places, shapes, refusals)
+    good, places = _decode_each([bodies[place] for place in places.tolist()], places, shapes, rejections)
     if len(at := np.flatnonzero(actions == VOID)):
         voids, at = _decode_each(
-            [bodies[place] for place in at], at, [Shape(shapes[0].mapping, "void")], refusals
+            [bodies[place] for place in at], at, [Shape(shapes[0].mapping, "void")], rejections
         )
         good, places = good + voids, np.append(places, at)
         order = np.argsort(places)
@@ -82,9 +84,9 @@ def _decode_by_action(
 
 
 def _decode_each(
-    bodies: list[bytes], places: Ints, shapes: Sequence[Shape], refusals: dict[int, Refusal]
+    bodies: list[bytes], places: Ints, shapes: Sequence[Shape], rejections: dict[int, Rejection]
 ) -> tuple[list[Any], Ints]:
-    """The messages that decode, and their places. The others are added to `refusals`."""
+    """The messages that decode, and their places. The others are added to `rejections`."""
     good: list[Any] = []
     failed: list[int] = []
     decode, rest = _decoder(shapes[0]), iter(bodies)
@@ -103,7 +105,7 @@ def _decode_each(
         else:
             failed.append(row)
             place = int(places[row])
-            refusals.setdefault(place, Refusal(place, *_diagnose(body, shapes[0], errors[0])))
+            rejections.setdefault(place, Rejection(place, *_diagnose(body, shapes[0], errors[0])))
 
 
 @cache

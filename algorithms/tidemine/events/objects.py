@@ -110,8 +110,8 @@ def decode_objects(transactions: Iterable[Any], mapping: EventMapping) -> Transa
             bodies.append(msgspec.json.encode(_as_message(transaction, mapping), enc_hook=_builtin))
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"transaction {position + 1}: {reworded(error)}") from None
-    decoded, refusals = decode_events(bodies, mapping)
-    for position, _, message in refusals[:1]:
+    decoded, rejections = decode_events(bodies, mapping)
+    for position, _, message in rejections[:1]:
         raise InputError(f"transaction {position + 1}: {message}")
     assert decoded.places is not None
     return replace(decoded, places=decoded.places + 1, unit="transaction")

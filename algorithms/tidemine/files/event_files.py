@@ -80,15 +80,17 @@ def _decoded(
     source: Source, events: list[bytes], places: Ints, unit: str, mapping: EventMapping, bad_rows: BadRows
 ) -> tuple[Transactions, int]:
     """The transactions, and how many events did not match."""
-    good, refusals = decode_events(events, mapping)
-    for position, _, message in refusals[:1]:
+    good, rejections = decode_events(events, mapping)
+    for position, _, message in rejections[:1]:
         is_spread = events[position] == b"{"
         fault = (
             f"{source.name}, {unit} {places[position]}: {message}"
             + "; write each event on one line" * is_spread
         )
         bad_rows.add(
-            [places[refusal.position] for refusal in refusals], fault, advises=len(good) > 0 and not is_spread
+            [places[rejection.position] for rejection in rejections],
+            fault,
+            advises=len(good) > 0 and not is_spread,
         )
     named = replace(good, source=source.name, places=places[good.places], unit=unit)
-    return named, len(events) - len(good) - len(refusals)
+    return named, len(events) - len(good) - len(rejections)

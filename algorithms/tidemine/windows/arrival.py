@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Array, Ints
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.model.rows import Rows
 from tidemine.model.transactions import REVISE, VOID
 from tidemine.windows.known_events import DUPLICATE, LATE, REVISION, UNMATCHED, Events
@@ -23,7 +23,7 @@ class Admission(NamedTuple):
     accepted: int
     """Those that took a new place."""
     duplicates: int
-    refusals: list[Refusal]
+    rejections: list[Rejection]
     revisions: int = 0
     voids: int = 0
     unmatched: int = 0
@@ -40,17 +40,17 @@ class Arrival:
         rule: int,
         keys: list[Key],
         windows: Ints,
-        refusals: list[Refusal],
+        rejections: list[Rejection],
     ) -> None:
         self.positions: Ints | None = None
         """Each row's place among those offered, if some were refused."""
-        if refusals:
+        if rejections:
             self.positions = kept = np.delete(
-                np.arange(len(rows)), [refusal.position for refusal in refusals]
+                np.arange(len(rows)), [rejection.position for rejection in rejections]
             )
             rows, windows = rows[kept], windows[kept] if len(windows) else windows
             actions = None if actions is None else actions[kept]
-        self.rows, self.rule, self.keys, self.refusals = rows, rule, keys, refusals
+        self.rows, self.rule, self.keys, self.rejections = rows, rule, keys, rejections
         self.windows = windows
         """For each row, its place in `keys`; empty where there is one window."""
         self.events = _NO_EVENTS if actions is None else _NO_EVENTS._replace(actions=actions.astype(np.int8))
@@ -73,19 +73,19 @@ class Arrival:
     def admission(self) -> Admission:
         left_out = np.flatnonzero(self.numbers <= LATE)
         if not len(left_out):
-            return Admission(len(self.numbers), 0, self.refusals)
+            return Admission(len(self.numbers), 0, self.rejections)
         late, duplicates, changes, unmatched = (
             left_out[self.numbers[left_out] == verdict] for verdict in (LATE, DUPLICATE, REVISION, UNMATCHED)
         )
         times = [] if self.rows.times is None else self.rows.times[late].tolist()
         positions = late if self.positions is None else self.positions[late]
-        refusals = self.refusals + [
-            Refusal(row, "late", f"its time, {_written(time)}, is in a batch that has left the window")
+        rejections = self.rejections + [
+            Rejection(row, "late", f"its time, {_written(time)}, is in a batch that has left the window")
             for row, time in zip(positions.tolist(), times, strict=True)
         ]
         revisions = int(np.count_nonzero(self.events.fingerprints[changes]))
         accepted, voids = len(self.numbers) - len(left_out), len(changes) - revisions
-        return Admission(accepted, len(duplicates), sorted(refusals), revisions, voids, len(unmatched))
+        return Admission(accepted, len(duplicates), sorted(rejections), revisions, voids, len(unmatched))
 
 
 def needs_target(actions: Array) -> Array:

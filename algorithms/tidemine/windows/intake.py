@@ -9,7 +9,7 @@ import numpy as np
 
 from tidemine.common.arrays import Bools, Ints
 from tidemine.common.interning import intern
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.model.rows import Rows
 from tidemine.model.transactions import VOID, Transactions
 from tidemine.windows.arrival import Arrival, needs_target
@@ -38,27 +38,27 @@ class Intake:
 
     def prepare(self, transactions: Transactions) -> Arrival:
         """Changes no window."""
-        rows, refusals = self.pricing.rows_of(transactions)
+        rows, rejections = self.pricing.rows_of(transactions)
         rows.fingerprints, rows.id_hashes, rows.handles = hashes_of(
             transactions, self._settings.utility == "profit"
         )
         actions, takes_place = transactions.actions, np.ones(len(rows), np.bool_)
         if actions is not None:
-            refusals = [refusal for refusal in refusals if actions[refusal.position] != VOID]
+            rejections = [rejection for rejection in rejections if actions[rejection.position] != VOID]
             takes_place = ~needs_target(actions)
         if self._settings.batch_seconds:
             rows.times = np.full(len(rows), np.nan) if rows.times is None else rows.times
             untimed = np.flatnonzero(takes_place & ~np.isfinite(rows.times))
             message = "it has no time, which batch_seconds needs"
-            refusals += [Refusal(row, "no_time", message) for row in untimed.tolist()]
+            rejections += [Rejection(row, "no_time", message) for row in untimed.tolist()]
         keys: list[Key] = [None]
         windows = _NONE
         if self._settings.per_key and transactions.keys is not None:
             listed = transactions.keys.tolist()
             keys, codes = intern(listed)
             windows = codes.astype(np.int64)
-            refusals += self._past_key_limit(listed, takes_place, refusals)
-        first_of_each = {refusal.position: refusal for refusal in reversed(refusals)}
+            rejections += self._past_key_limit(listed, takes_place, rejections)
+        first_of_each = {rejection.position: rejection for rejection in reversed(rejections)}
         arrival = Arrival(rows, actions, rule_of(transactions), keys, windows, sorted(first_of_each.values()))
         if self._settings.batch_seconds and arrival.rows.times is not None:
             arrival.numbers = batch_numbers(
@@ -163,16 +163,18 @@ class Intake:
             own = slice(start, stop)
             self._store.revise(arrival.keys[windows[start]], numbers[own], handles[own], rows[own])
 
-    def _past_key_limit(self, keys: list[Key], takes_place: Bools, refused: list[Refusal]) -> list[Refusal]:
+    def _past_key_limit(
+        self, keys: list[Key], takes_place: Bools, refused: list[Rejection]
+    ) -> list[Rejection]:
         held, most = self._store.windows, self._settings.max_keys
         if len(held) + len(keys) <= most:
             return []
-        skipped = {refusal.position for refusal in refused}.union(np.flatnonzero(~takes_place).tolist())
+        skipped = {rejection.position for rejection in refused}.union(np.flatnonzero(~takes_place).tolist())
         fresh = dict.fromkeys(key for row, key in enumerate(keys) if key not in held and row not in skipped)
         excess = set(list(fresh)[max(0, most - len(held)) :])
         message = f"its key is new, and there are already {most:,} windows (max_keys)"
         return [
-            Refusal(row, "keys", message)
+            Rejection(row, "keys", message)
             for row, key in enumerate(keys)
             if key in excess and takes_place[row]
         ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tidemine.common.arrays import Bools, Floats
-from tidemine.errors import Refusal, option
+from tidemine.errors import Rejection, option
 from tidemine.model.live_catalogue import LiveCatalogue
 from tidemine.model.rows import Rows
 from tidemine.model.transactions import Transactions
@@ -24,7 +24,7 @@ class Pricing:
         self._items: list[str] = []
         self._excluded = np.empty(0, np.bool_)
 
-    def rows_of(self, transactions: Transactions) -> tuple[Rows, list[Refusal]]:
+    def rows_of(self, transactions: Transactions) -> tuple[Rows, list[Rejection]]:
         """A row for each transaction, in the transactions' own codes. A refused one is of no use."""
         items, times, excluded = (
             transactions.items,
@@ -34,20 +34,20 @@ class Pricing:
         stated = (getattr(transactions, name) for name in Lines._fields)
         lines = Lines._make(_NONE if column is None else column for column in stated)
         measure, faults = self._settings.measure, np.zeros(len(transactions), np.uint8)
-        utilities, refusals = np.empty(0, np.int64), []
+        utilities, rejections = np.empty(0, np.int64), []
         if not measure.multiplies:
             listed = self.price_list.look_up(transactions, times)
             utilities = utilities_of(lines, listed, excluded, faults)
             self.price_list.note_use(listed)
             for row in faults.nonzero()[0].tolist():
-                refusals.append(_unpriced(row, faults[row], items[utilities[lines.offsets[row]]]))
+                rejections.append(_unpriced(row, faults[row], items[utilities[lines.offsets[row]]]))
         offsets, codes, probabilities, quantities, visits = merge_lines(
             lines, excluded, utilities, faults, measure.multiplies, measure.has_ranges
         )
         if measure.has_ranges:
             message = f"an item's quantity passes the limit of {LARGEST_QUANTITY:g}"
             too_many = np.flatnonzero(faults == TOO_MANY).tolist()
-            refusals += [Refusal(row, "limit", message) for row in too_many]
+            rejections += [Rejection(row, "limit", message) for row in too_many]
         rows = Rows(
             items,
             offsets,
@@ -57,7 +57,7 @@ class Pricing:
             visits if measure.multiplies else None,
             times,
         )
-        return rows, refusals
+        return rows, rejections
 
     def _excluded_among(self, items: list[str]) -> Bools:
         """Slices of one file share their items, so the last answer is kept."""
@@ -75,15 +75,15 @@ def _times_of(transactions: Transactions) -> Floats | None:
     return np.where(np.isnan(times), received, times)
 
 
-def _unpriced(row: int, fault: int, item: str) -> Refusal:
+def _unpriced(row: int, fault: int, item: str) -> Rejection:
     if fault == NO_PRICE:
         advice = (
             "give its line a price or amount, list it in " + option("prices") + " or " + option("catalogue")
         )
-        return Refusal(
+        return Rejection(
             row, "no_price", f"item {item!r} has no price: " + advice + ", or set " + option("default_price")
         )
     if fault == NO_COST:
         advice = "give its line a cost, or list one in " + option("catalogue")
-        return Refusal(row, "no_cost", f"item {item!r} has no cost, which profit needs: " + advice)
-    return Refusal(row, "limit", f"its lines' utilities pass the limit of {LARGEST_UTILITY:g} in all")
+        return Rejection(row, "no_cost", f"item {item!r} has no cost, which profit needs: " + advice)
+    return Rejection(row, "limit", f"its lines' utilities pass the limit of {LARGEST_UTILITY:g} in all")

@@ -61,19 +61,19 @@ def _priced(transactions: "Transactions", table: dict[str, float]) -> "Transacti
 
 
 def _messages(transactions: "Transactions", start: int, config: "Config") -> _Messages:
-    from tidemine.errors import Refusal
+    from tidemine.errors import Rejection
     from tidemine.events import decode_events, encode_events
 
     values = encode_events(transactions, config.events)
     keys = [None] * len(values) if transactions.keys is None else transactions.keys.tolist()
-    _, refusals = decode_events(values, config.events)
+    _, rejections = decode_events(values, config.events)
     too_large = "the event is larger than kafka.max_message_bytes"
     most = config.kafka.max_message_bytes
-    refusals += [
-        Refusal(position, "limit", too_large) for position, value in enumerate(values) if len(value) > most
+    rejections += [
+        Rejection(position, "limit", too_large) for position, value in enumerate(values) if len(value) > most
     ]
-    if refusals:
-        first = min(refusals)
+    if rejections:
+        first = min(rejections)
         place = transactions.place(first.position + (start if transactions.places is None else 0))
         raise InputError(f"{place}: {first.message}. Nothing was sent")
     return [(None if key is None else key.encode(), value) for key, value in zip(keys, values, strict=True)]

@@ -12,7 +12,7 @@ from tidemine.model.catalogue import Row, checked_row, item_name
 from tidemine.model.live_catalogue import LiveCatalogue
 from tidemine_service.clock import Clock
 from tidemine_service.config import Config
-from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.events import RejectedRecord
 from tidemine_service.ingest.keys import key_text
 from tidemine_service.ingest.records import Record, Records
 from tidemine_service.telemetry.logs import log
@@ -30,7 +30,7 @@ class Catalogues:
         self._file_rows = {name: {} if file is None else file.rows for name, file in files.items()}
         self._topic_rows: dict[str, Row] = {}
         self._changed_at: list[float] = []
-        self.rejected: deque[tuple[int, Rejection]] = deque(maxlen=_MOST_REJECTED)
+        self.rejected: deque[tuple[int, RejectedRecord]] = deque(maxlen=_MOST_REJECTED)
         """The latest unusable records, with their partitions. The global shard makes their dead letters."""
 
     def read(self, partition: int, records: Records) -> None:
@@ -39,9 +39,9 @@ class Catalogues:
             try:
                 item, row = _decoded(record)
             except orjson.JSONDecodeError:
-                self.rejected.append((partition, Rejection(record, "not_json", "a row must be JSON")))
+                self.rejected.append((partition, RejectedRecord(record, "not_json", "a row must be JSON")))
             except TidemineError as error:
-                self.rejected.append((partition, Rejection(record, "schema", str(error))))
+                self.rejected.append((partition, RejectedRecord(record, "schema", str(error))))
             else:
                 self._change(item, row, record.timestamp / 1000 if record.timestamp >= 0 else -math.inf)
 

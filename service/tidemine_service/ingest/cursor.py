@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Floats
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.model.transactions import Transactions
 from tidemine_service.checkpoint.documents import CursorState, HeldEvent, gathered_name, stored
 from tidemine_service.checkpoint.errors import reading
 from tidemine_service.checkpoint.records import Edits
 from tidemine_service.clock import Clock
 from tidemine_service.ingest.decoding import Decoder
-from tidemine_service.ingest.events import Events, Rejection
+from tidemine_service.ingest.events import Events, RejectedRecord
 from tidemine_service.ingest.gathering import Gatherer, StoredCopy
 from tidemine_service.ingest.held import from_stored, to_stored
 from tidemine_service.ingest.key_times import KeyTimes
@@ -43,7 +43,7 @@ class Screened(NamedTuple):
     times: Floats
     agreed: Floats
     """The partition's agreed time after each transaction."""
-    outliers: list[Rejection]
+    outliers: list[RejectedRecord]
 
 
 class Cursor:
@@ -147,7 +147,9 @@ class Cursor:
         latest = max(self.times.state.lead, watermark)
         outliers, judged = find_outliers(keys, times, latest, margin, now, if_alone)
         message = f"its time is more than {margin:g} seconds (future_seconds) ahead of the stream's"
-        rejected = events.rejections(transactions, [Refusal(row, "future", message) for row in outliers])
+        rejected = events.rejected_records(
+            transactions, [Rejection(row, "future", message) for row in outliers]
+        )
         if judged < len(times):
             self._held = events.only(transactions[judged:])
         if outliers or judged < len(times):

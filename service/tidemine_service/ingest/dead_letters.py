@@ -3,7 +3,7 @@
 import orjson
 
 from tidemine_service.config import Config
-from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.events import RejectedRecord
 from tidemine_service.ingest.keys import key_text
 from tidemine_service.messages import Message, Publisher
 from tidemine_service.messages.headers import ORIGIN, REPLAY, Origin, parse_origin
@@ -15,7 +15,7 @@ class DeadLetters:
         self._config, self._monitor, self._publisher = config, monitor, publisher
 
     def letter(
-        self, rejection: Rejection, topic: str, partition: int, miner: str | None = None
+        self, rejection: RejectedRecord, topic: str, partition: int, miner: str | None = None
     ) -> tuple[str, Message]:
         """With its topic. `miner` is None where no miner could use the message."""
         record, reason, text, key, event_id = rejection

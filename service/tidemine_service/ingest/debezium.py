@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from tidemine.common.arrays import Array, Ints
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.events.bounds import past_limits
 from tidemine.events.decode import decode_messages
 from tidemine.events.paths import value_at
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     """The position of each one's message. An update that changes a row's id or key gives two rows."""
     values: list[bytes]
     actions: Array
-    refusals: list[Refusal]
+    rejections: list[Rejection]
 
 
 class _Change(NamedTuple):
@@ -62,10 +62,10 @@ class Debezium:
 
     def rows(self, values: list[bytes | None], keys: list[Any]) -> Rows:
         """`keys` are the messages' keys, as JSON or already decoded."""
-        refusals = past_limits([value or b"" for value in values])
+        rejections = past_limits([value or b"" for value in values])
         changes, rows = [], list[tuple[int, bytes, int]]()
         for place, value in enumerate(values):
-            if value is None or place in refusals:  # A tombstone follows a delete, and adds nothing to it.
+            if value is None or place in rejections:  # A tombstone follows a delete, and adds nothing to it.
                 continue
             try:
                 changes.append(self._change(place, payload_of(value), keys[place]))
@@ -79,13 +79,13 @@ class Debezium:
                 steps = self._steps(change, old == ADD and change.place not in unusable, new)
                 rows += [(change.place, self._encoded(row, change.key, change.op), act) for row, act in steps]
             except _RefusedError as error:
-                refusals[change.place] = Refusal(change.place, "schema", str(error))
+                rejections[change.place] = Rejection(change.place, "schema", str(error))
         rows.sort(key=lambda row: row[0])
         places, actions = (
             np.array([row[0] for row in rows], np.int64),
             np.array([row[2] for row in rows], np.int8),
         )
-        return Rows(places, [row[1] for row in rows], actions, list(refusals.values()))
+        return Rows(places, [row[1] for row in rows], actions, list(rejections.values()))
 
     def advice(self, row: bytes) -> str:
         """Which setting to change, for a row that was refused."""
@@ -126,8 +126,8 @@ class Debezium:
         """The updates of rows that were refused, such as an order that was inserted without its lines."""
         updates = [change for change in changes if change.op == "u" and change.before]
         bodies = [msgspec.json.encode(change.before) for change in updates]
-        refusals = decode_messages(bodies, [self._shape], np.full(len(bodies), ADD, np.int8)).refusals
-        return {updates[refusal.position].place for refusal in refusals}
+        rejections = decode_messages(bodies, [self._shape], np.full(len(bodies), ADD, np.int8)).rejections
+        return {updates[rejection.position].place for rejection in rejections}
 
     def _steps(self, change: _Change, was_counted: bool, action: int) -> list[tuple[Row, int]]:
         """`action` is what `where` and `void_when` make of the row after the change."""

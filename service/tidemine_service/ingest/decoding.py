@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Array, Floats, Ints
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.events.columns import keys_of, to_columns
 from tidemine.events.decode import Decoded, decode_messages
 from tidemine.events.schema import Shape
@@ -26,7 +26,7 @@ _LOOP_PATIENCE_SECONDS = 0.2
 
 
 class Messages(NamedTuple):
-    """The usable messages among some records, and a refusal for each bad one."""
+    """The usable messages among some records, and a rejection for each bad one."""
 
     decoded: list[Any]
     times: list[float]
@@ -36,7 +36,7 @@ class Messages(NamedTuple):
     keys: Array
     places: Ints
     """Their positions among the records. One change from Debezium can give two."""
-    refusals: list[Refusal]
+    rejections: list[Rejection]
     actions: Array | None = None
     """As in `Transactions`."""
     skipped: int = 0
@@ -68,18 +68,18 @@ class Decoder:
             decoded, rows = decode_messages(values, self._shapes), None
         else:
             decoded, rows = self._changes(self._debezium, values, records.keys)
-        refusals = {refusal.position: refusal for refusal in (*decoded.refusals, *unread)}
-        keys = self._keys(records, decoded, refusals)
+        rejections = {rejection.position: rejection for rejection in (*decoded.rejections, *unread)}
+        keys = self._keys(records, decoded, rejections)
         messages, times, places, _, actions = decoded
-        if refusals and not (kept := ~np.isin(places, list(refusals))).all():
+        if rejections and not (kept := ~np.isin(places, list(rejections))).all():
             chosen = np.flatnonzero(kept).tolist()
             messages, times = [messages[i] for i in chosen], [times[i] for i in chosen]
             rows = rows and [rows[i] for i in chosen]
             keys, places, actions = keys[kept], places[kept], None if actions is None else actions[kept]
-        skipped = len(records) - len(refusals) - len(places if rows is None else np.unique(places))
+        skipped = len(records) - len(rejections) - len(places if rows is None else np.unique(places))
         received = received_times(records)[places]
         return Messages(
-            messages, times, received, keys, places, sorted(refusals.values()), actions, skipped, rows
+            messages, times, received, keys, places, sorted(rejections.values()), actions, skipped, rows
         )
 
     def columns(self, events: Messages) -> Transactions:
@@ -92,15 +92,17 @@ class Decoder:
         documents = registry_documents(keys, self.registry)
         rows = debezium.rows(values, [document or key for document, key in zip(documents, keys, strict=True)])
         decoded = decode_messages(rows.values, self._shapes, rows.actions)
-        refusals = [
-            Refusal(int(rows.places[row]), reason, message + debezium.advice(rows.values[row]))
-            for row, reason, message in decoded.refusals
+        rejections = [
+            Rejection(int(rows.places[row]), reason, message + debezium.advice(rows.values[row]))
+            for row, reason, message in decoded.rejections
         ]
         good = [rows.values[row] for row in decoded.places.tolist()]
-        return decoded._replace(places=rows.places[decoded.places], refusals=refusals + rows.refusals), good
+        return decoded._replace(
+            places=rows.places[decoded.places], rejections=rejections + rows.rejections
+        ), good
 
-    def _keys(self, records: Records, decoded: Decoded, refusals: dict[int, Refusal]) -> Array:
-        """Adds a refusal for each message that lacks the key's header."""
+    def _keys(self, records: Records, decoded: Decoded, rejections: dict[int, Rejection]) -> Array:
+        """Adds a rejection for each message that lacks the key's header."""
         mapping, places = self.mapping, decoded.places
         if mapping.uses_message_key:
             return key_texts(records.keys, mapping.key_format, self.registry)[places]
@@ -110,7 +112,7 @@ class Decoder:
         headers = records.header(mapping.key_header)
         if "key" not in mapping.optional:
             text = f'it has no header {mapping.key_header}; if it need not, add "key" to events.optional'
-            refusals |= {
-                place: Refusal(place, "schema", text) for place in places.tolist() if place not in headers
+            rejections |= {
+                place: Rejection(place, "schema", text) for place in places.tolist() if place not in headers
             }
         return key_texts(list(map(headers.get, places.tolist())), mapping.key_format)

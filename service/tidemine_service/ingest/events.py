@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.events import EventMapping, encode_events
 from tidemine.model.transactions import Transactions
 from tidemine_service.ingest.records import Record, Records
 
 
-class Rejection(NamedTuple):
+class RejectedRecord(NamedTuple):
     record: Record
     reason: str
     message: str
@@ -21,8 +21,8 @@ class Rejection(NamedTuple):
     id: str | None = None
 
 
-def rejections(records: Records, refusals: Sequence[Refusal]) -> list[Rejection]:
-    return [Rejection(records[position], reason, message) for position, reason, message in refusals]
+def rejected_records(records: Records, rejections: Sequence[Rejection]) -> list[RejectedRecord]:
+    return [RejectedRecord(records[position], reason, message) for position, reason, message in rejections]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Events:
     records: Records
     """A gathered transaction has no message of its own, so its record has no value."""
     mapping: EventMapping
-    unusable: list[Rejection] = field(default_factory=list)
+    unusable: list[RejectedRecord] = field(default_factory=list)
     """The messages that no miner could use."""
     duplicate_lines: int = 0
 
@@ -48,18 +48,20 @@ class Events:
             transaction = replace(transaction, actions=None)
         return record._replace(value=encode_events(transaction, self.mapping)[0])
 
-    def rejections(self, transactions: Transactions, refusals: Sequence[Refusal]) -> list[Rejection]:
-        """The records behind refusals of some of these transactions."""
+    def rejected_records(
+        self, transactions: Transactions, rejections: Sequence[Rejection]
+    ) -> list[RejectedRecord]:
+        """The records behind rejections of some of these transactions."""
         assert transactions.places is not None
         places, names = transactions.places, (transactions.keys, transactions.ids)
         return [
-            Rejection(
+            RejectedRecord(
                 self.record(places[position]),
                 reason,
                 message,
                 *(None if column is None else column[position] for column in names),
             )
-            for position, reason, message in refusals
+            for position, reason, message in rejections
         ]
 
     def only(self, transactions: Transactions) -> "Events":

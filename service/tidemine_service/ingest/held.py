@@ -9,7 +9,7 @@ from tidemine.events import decode_events, encode_events
 from tidemine.events.mapping import STANDARD, WITH_KEYS
 from tidemine.model.transactions import ADD
 from tidemine_service.ingest.decoding import Decoder, received_times
-from tidemine_service.ingest.events import Events, rejections
+from tidemine_service.ingest.events import Events, rejected_records
 from tidemine_service.ingest.keys import key_texts
 from tidemine_service.ingest.records import Record, Records
 
@@ -32,7 +32,7 @@ def from_stored(held: Sequence[Held], decoder: Decoder) -> Events:
     """Needs no Schema Registry, and is not changed by a new mapping."""
     understood = [each for each in held if each[1] is not None]
     records = Records.of([record for record, _, _ in understood])
-    transactions, refusals = decode_events([event for _, event, _ in understood], WITH_KEYS)
+    transactions, rejections = decode_events([event for _, event, _ in understood], WITH_KEYS)
     transactions = replace(
         transactions,
         received=received_times(records)[transactions.places],
@@ -41,17 +41,17 @@ def from_stored(held: Sequence[Held], decoder: Decoder) -> Events:
     )
     earlier = _from_format_1(Records.of([record for record, event, _ in held if event is None]), decoder)
     events = earlier + Events(transactions, records, decoder.mapping)
-    return replace(events, unusable=earlier.unusable + rejections(records, refusals))
+    return replace(events, unusable=earlier.unusable + rejected_records(records, rejections))
 
 
 def _from_format_1(records: Records, decoder: Decoder) -> Events:
     """There a gathered transaction's record holds it under the standard names."""
     mapping = STANDARD if decoder.gather else decoder.mapping.lenient()
-    transactions, refusals = decode_events(records.values, mapping)
+    transactions, rejections = decode_events(records.values, mapping)
     places = transactions.places
     keys = transactions.keys if mapping.key else key_texts(records.keys)[places]
     transactions = replace(transactions, keys=keys, received=received_times(records)[places])
-    unusable = rejections(records, refusals)
+    unusable = rejected_records(records, rejections)
     if decoder.gather:
         records = replace(records, values=[None] * len(records))
     return Events(transactions, records, decoder.mapping, unusable)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from tidemine_service.ingest.decoding import Decoder, Messages
-from tidemine_service.ingest.events import Events, rejections
+from tidemine_service.ingest.events import Events, rejected_records
 from tidemine_service.ingest.gathering import Gatherer
 from tidemine_service.ingest.records import Records
 from tidemine_service.ingest.replays import Audience, by_audience
@@ -53,5 +53,5 @@ class Poll:
         return Gatherer(self._decoder).add_and_close(self.records, self.messages, self._now)
 
     def _whole_events(self) -> Events:
-        unusable = rejections(self.records, self.messages.refusals)
+        unusable = rejected_records(self.records, self.messages.rejections)
         return Events(self._decoder.columns(self.messages), self.records, self._decoder.mapping, unusable)

@@ -97,8 +97,8 @@ class MinerGroup:
         ]
         # A jump that is believed can vouch for another, so none is refused while the latest time moves.
         latest = None
-        while due and latest != (latest := max(cursor.times.state.lead for cursor in self.cursors)):
-            due = _judge(due, latest, may_wait=True)
+        while due and (lead := max(cursor.times.state.lead for cursor in self.cursors)) != latest:
+            due, latest = _judge(due, lead, may_wait=True), lead
         if latest is not None and not any(cursor.has_backlog(ends) for cursor in self.cursors):
             _judge(due, latest, may_wait=False)
 

@@ -20,7 +20,7 @@ from tidemine_service.checkpoint.documents import (
 )
 from tidemine_service.checkpoint.meaning import changed_meaning, check_meaning, meaning_of
 from tidemine_service.checkpoint.output import GLOBAL, Output, Positions, Sink
-from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.events import RejectedRecord
 from tidemine_service.ingest.poll import Poll
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.shard_miner import ShardMiner
@@ -103,7 +103,7 @@ class Shard:
                     )
             read_up_to[partition] = max(read_up_to.get(partition, 0), position)
 
-    def reject_catalogue_rows(self, rejected: Iterable[tuple[int, Rejection]]) -> None:
+    def reject_catalogue_rows(self, rejected: Iterable[tuple[int, RejectedRecord]]) -> None:
         """Every start reads the catalogue's topic anew, so the state says which rows had letters."""
         topic, up_to = self._context.config.catalogue_topic, self._state.catalogue_rejected_up_to
         for partition, rejection in rejected:

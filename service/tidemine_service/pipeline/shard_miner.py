@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.events import MAX_TEXT
 from tidemine.model.transactions import Transactions
 from tidemine.stream import Stream
@@ -17,7 +17,7 @@ from tidemine_service.checkpoint.output import Output
 from tidemine_service.checkpoint.records import Edits
 from tidemine_service.checkpoint.window_log import WindowLog
 from tidemine_service.ingest.cursor import Cursor, Screened, Source
-from tidemine_service.ingest.events import Events, Rejection
+from tidemine_service.ingest.events import Events, RejectedRecord
 from tidemine_service.ingest.outliers import IfAlone
 from tidemine_service.ingest.poll import Poll
 from tidemine_service.ingest.watermark import Quiet
@@ -87,7 +87,7 @@ class ShardMiner:
         if partition in self.cursors:
             self.missed.add(self.cursors[partition].skip_to(earliest))
 
-    def consume(self, partition: int, poll: Poll, position: int) -> list[Rejection]:
+    def consume(self, partition: int, poll: Poll, position: int) -> list[RejectedRecord]:
         """Take a partition's records up to a position. Returns those that no miner could use."""
         cursor = self.cursors[partition]
         if position <= cursor.position:
@@ -107,28 +107,28 @@ class ShardMiner:
 
     def admit(self, cursor: Cursor, events: Events | None, if_alone: IfAlone | None = None) -> None:
         """Offer events to the windows, after those that the cursor holds."""
-        rejected: list[Rejection] = []
+        rejected: list[RejectedRecord] = []
         if held := cursor.take_held():
             rejected, events = list(held.unusable), held + events if events else held
         assert events is not None
         transactions = events.transactions
         if self._settings.per_key:
-            transactions, refusals = with_fit_keys(transactions, self._context.input_partitions)
-            rejected += events.rejections(events.transactions, refusals)
+            transactions, rejections = with_fit_keys(transactions, self._context.input_partitions)
+            rejected += events.rejected_records(events.transactions, rejections)
         if self._settings.batch_seconds:
             screened = cursor.screen(events, transactions, self.watermark, if_alone)
-            transactions, refusals = screened.transactions, self._offer_timed(screened)
+            transactions, rejections = screened.transactions, self._offer_timed(screened)
             rejected += screened.outliers
             self.quiet = Quiet(self.watermark, self._context.clock.monotonic())
         else:
-            refusals = self._offer(transactions)
+            rejections = self._offer(transactions)
         if len(transactions):
-            positions = [refusal.position for refusal in refusals]
+            positions = [rejection.position for rejection in rejections]
             self._context.monitor.admitted(self.name, transactions.keys, positions)
-        self._reject(rejected + events.rejections(transactions, refusals), cursor.partition)
+        self._reject(rejected + events.rejected_records(transactions, rejections), cursor.partition)
         self._is_changed |= bool(rejected or len(transactions))
 
-    def _offer(self, transactions: Transactions) -> list[Refusal]:
+    def _offer(self, transactions: Transactions) -> list[Rejection]:
         if not len(transactions):
             return []
         admission = self.stream.offer(transactions, self._on_batch, moves_clock=False)
@@ -137,9 +137,9 @@ class ShardMiner:
         for kind in ("revisions", "voids", "unmatched"):
             if count := getattr(admission, kind):
                 self._context.monitor.metrics.corrections.labels(self.name, kind).inc(count)
-        return admission.refusals
+        return admission.rejections
 
-    def _offer_timed(self, screened: Screened) -> list[Refusal]:
+    def _offer_timed(self, screened: Screened) -> list[Rejection]:
         transactions, times, agreed, _ = screened
         if not self._reads_alone or not len(transactions):
             return self._offer(transactions)
@@ -147,14 +147,16 @@ class ShardMiner:
         behind = np.flatnonzero(times < agreed)
         batches = batch_numbers(self._settings, agreed[behind])
         starts = behind[np.unique(batches, return_index=True)[1]]
-        refusals: list[Refusal] = []
+        rejections: list[Rejection] = []
         for start, stop in pairwise([0, *starts.tolist(), len(times)]):
             part = transactions if stop - start == len(times) else transactions[start:stop]
-            refusals += [refusal._replace(position=refusal.position + start) for refusal in self._offer(part)]
+            rejections += [
+                rejection._replace(position=rejection.position + start) for rejection in self._offer(part)
+            ]
             self.advance(float(agreed[min(stop, len(times) - 1)]))
-        return refusals
+        return rejections
 
-    def _reject(self, rejected: list[Rejection], partition: int) -> None:
+    def _reject(self, rejected: list[RejectedRecord], partition: int) -> None:
         for rejection in rejected:
             letter = self._context.dead_letters.letter(
                 rejection, self._context.config.input, partition, self.name
@@ -221,7 +223,7 @@ class ShardMiner:
         return output
 
 
-def with_fit_keys(transactions: Transactions, partitions: int) -> tuple[Transactions, list[Refusal]]:
+def with_fit_keys(transactions: Transactions, partitions: int) -> tuple[Transactions, list[Rejection]]:
     """The transactions whose keys can have a window, and why the others cannot."""
     keys = [] if transactions.keys is None else transactions.keys.tolist()
     unfit: dict[str | None, tuple[str, str]] = {
@@ -233,5 +235,5 @@ def with_fit_keys(transactions: Transactions, partitions: int) -> tuple[Transact
         unfit[None] = ("no_key", "it has no key, and such events spread over the input's partitions")
     if not unfit:
         return transactions, []
-    refusals = [Refusal(position, *unfit[key]) for position, key in enumerate(keys) if key in unfit]
-    return transactions[np.array([key not in unfit for key in keys])], refusals
+    rejections = [Rejection(position, *unfit[key]) for position, key in enumerate(keys) if key in unfit]
+    return transactions[np.array([key not in unfit for key in keys])], rejections

@@ -10,7 +10,7 @@ from tidemine.snapshot import Snapshot
 from tidemine_service.checkpoint.documents import REQUESTS, RequestsState, WaitingRequest
 from tidemine_service.checkpoint.output import GLOBAL, Output
 from tidemine_service.ingest.dead_letters import DeadLetters
-from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.events import RejectedRecord
 from tidemine_service.ingest.records import Record
 from tidemine_service.messages import BadRequest, Request, decode_request
 from tidemine_service.queries.missed import Missed
@@ -114,7 +114,7 @@ class RequestQueue:
 
     def _turn_away(self, error: BadRequest, partition: int, record: Record) -> None:
         if error.miner is None:
-            rejection = Rejection(record, error.reason, str(error))
+            rejection = RejectedRecord(record, error.reason, str(error))
             message = self._dead_letters.letter(rejection, self._config.requests_topic, partition)
         else:
             message = self._responder.error(

@@ -43,8 +43,8 @@ def test_an_event_gives_its_fields_and_defaults():
         "till": {"unknown": ["field"]},
         "items": [{"item": 7, "quantity": 6, "price": "3.39"}, {"item": "007", "probability": 0.8}, "7"],
     }
-    found, refusals = decode_events([json.dumps(event).encode()])
-    assert not refusals
+    found, rejections = decode_events([json.dumps(event).encode()])
+    assert not rejections
     assert baskets(found, "quantities", "prices", "probabilities") == [
         [("7", 6, 3.39, 1), ("007", 1, None, 0.8), ("7", 1, None, 1)]
     ]
@@ -87,19 +87,19 @@ def test_an_event_gives_its_fields_and_defaults():
     ids=lambda value: repr(value)[:40],
 )
 def test_a_bad_message_costs_only_itself(message, reason, named):
-    found, [refusal] = decode_events([GOOD, message, GOOD])
+    found, [rejection] = decode_events([GOOD, message, GOOD])
     assert (baskets(found), list(found.places)) == ([["a"], ["a"]], [0, 2])
-    assert refusal[:2] == (1, reason)
-    assert re.search(named, refusal.message)
+    assert rejection[:2] == (1, reason)
+    assert re.search(named, rejection.message)
 
 
 def test_events_at_the_limits_are_taken():
     brackets_in_text = json.dumps({"items": [], "note": '\\"' + "[" * 500}).encode()
     long_basket = json.dumps({"items": [{"item": 1}] * MAX_LINES}).encode()
-    found, refusals = decode_events(
+    found, rejections = decode_events(
         [nested(MAX_DEPTH), brackets_in_text, long_basket, line(item="é" * MAX_TEXT)]
     )
-    assert (len(found), refusals) == (4, [])
+    assert (len(found), rejections) == (4, [])
 
 
 def test_the_registry_header_is_skipped():
@@ -108,9 +108,9 @@ def test_the_registry_header_is_skipped():
 
 def test_a_mapping_reads_a_producers_own_names():
     event = b'{"at": 5, "items": 3, "order": {"lines": [{"product": {"sku": "x"}, "qty": 2}, "y"]}}'
-    found, [refusal] = decode_events([event, b'{"order": {"lines": [{"product": {}}]}}'], NESTED)
+    found, [rejection] = decode_events([event, b'{"order": {"lines": [{"product": {}}]}}'], NESTED)
     assert (baskets(found, "quantities"), list(found.times), found.ids) == ([[("x", 2), ("y", 1)]], [5], None)
-    assert "sku at order.lines[0].product" in refusal.message
+    assert "sku at order.lines[0].product" in rejection.message
     assert event_schema(NESTED)["$defs"]["Event"]["required"] == ["order"]
 
 
@@ -120,24 +120,24 @@ def test_a_mapping_reads_a_producers_own_names():
 def test_a_mistyped_mapping_takes_no_default(name, mistyped):
     event = b'{"at": 5, "meta": {"id": 1}, "order": {"lines": [{"product": {"sku": "x"}, "qty": 10}]}}'
     assert decode_events([event], EventMapping(**PATHS))[1] == []
-    found, [refusal] = decode_events([event], EventMapping(**PATHS | {name: mistyped}))
-    assert (len(found), refusal.reason) == (0, "schema")
-    assert any(f"field {step}" in refusal.message for step in mistyped.split("."))
-    assert "optional" in refusal.message
+    found, [rejection] = decode_events([event], EventMapping(**PATHS | {name: mistyped}))
+    assert (len(found), rejection.reason) == (0, "schema")
+    assert any(f"field {step}" in rejection.message for step in mistyped.split("."))
+    assert "optional" in rejection.message
 
 
 @pytest.mark.parametrize("lines", ['["x"]', '[{"item": "x", "qty": null}]'])
 def test_a_mapped_field_is_not_given_by_null_or_a_bare_item(lines):
     event = f'{{"items": {lines}}}'.encode()
-    assert [refusal.reason for refusal in decode_events([event], EventMapping(quantity="qty"))[1]] == [
+    assert [rejection.reason for rejection in decode_events([event], EventMapping(quantity="qty"))[1]] == [
         "schema"
     ]
     assert decode_events([event], EventMapping(quantity="qty", optional=("quantity",)))[1] == []
 
 
 def test_a_reason_does_not_depend_on_the_names_in_its_message():
-    _, [refusal] = decode_events([b'{"items": [{"item": "a"}]}'], EventMapping(price="out of range"))
-    assert refusal.reason == "schema"
+    _, [rejection] = decode_events([b'{"items": [{"item": "a"}]}'], EventMapping(price="out of range"))
+    assert rejection.reason == "schema"
 
 
 @pytest.mark.parametrize("paths", [{"price": "amount"}, {"items": "id.lines"}, {"item": "a..b"}, {"id": ""}])
@@ -200,8 +200,8 @@ _json = st.recursive(
 @given(st.lists(_events, max_size=4), st.sampled_from([None, NESTED]))
 def test_encoding_then_decoding_changes_nothing(events, mapping):
     written = to_transactions(events)
-    found, refusals = decode_events(encode_events(written, mapping), mapping)
-    assert not refusals
+    found, rejections = decode_events(encode_events(written, mapping), mapping)
+    assert not rejections
     assert baskets(found) == [[line["item"] for line in event["items"]] for event in events]
     for name in ("quantities", "prices", "amounts", "probabilities", "times", "ids"):
         np.testing.assert_array_equal(getattr(found, name), getattr(written, name))
@@ -210,8 +210,10 @@ def test_encoding_then_decoding_changes_nothing(events, mapping):
 @examples
 @given(st.lists(st.binary() | (_json | _events).map(lambda value: json.dumps(value).encode()), max_size=5))
 def test_any_message_is_taken_or_refused_as_it_would_be_alone(messages):
-    found, refusals = decode_events(messages)
+    found, rejections = decode_events(messages)
     alone = [decode_events([message]) for message in messages]
     assert baskets(found) == [basket for one, _ in alone for basket in baskets(one)]
-    assert [refusal.position for refusal in refusals] == [at for at, (_, bad) in enumerate(alone) if bad]
-    assert {refusal.reason for refusal in refusals} <= set(REASONS)
+    assert [rejection.position for rejection in rejections] == [
+        at for at, (_, bad) in enumerate(alone) if bad
+    ]
+    assert {rejection.reason for rejection in rejections} <= set(REASONS)

@@ -12,6 +12,8 @@ from tidemine.model.catalogue import item_name
 from tidemine_service.config.gather import Bands, GatherConfig
 
 _DECIMALS = 4
+_Reading = tuple[str, Any, float | None, float]
+"""A sensor, its value, the value's error, and a probability."""
 
 
 class RefusedError(Exception):
@@ -40,6 +42,7 @@ class Readings:
         """
         if not self._fields and not self.are_listed_in(message):
             return self._items(*_reading(message)), None
+        readings: list[_Reading]
         if self._fields:
             stated = [(sensor, getattr(message, field), None, 1.0) for sensor, field in self._fields]
             readings = [reading for reading in stated if reading[1] not in (None, "")]
@@ -103,8 +106,7 @@ class Readings:
         return band_probabilities(bands, number, bands.error if error is None else error)
 
 
-def _reading(line: Any) -> tuple[str, Any, float | None, float]:
-    """Its sensor, value, error and probability."""
+def _reading(line: Any) -> _Reading:
     if isinstance(line, str | int):
         return item_name(line), None, None, 1.0
     return item_name(line.item), line.value, line.error, 1.0 if line.probability is None else line.probability

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.errors import Refusal
+from tidemine.errors import Rejection
 from tidemine.model.transactions import ADD, VOID
 from tidemine_service.ingest.decoding import Decoder, Messages
-from tidemine_service.ingest.events import Events, rejections
+from tidemine_service.ingest.events import Events, rejected_records
 from tidemine_service.ingest.gathering.assembly import Assembly, Part
 from tidemine_service.ingest.gathering.bands import Readings, RefusedError
 from tidemine_service.ingest.gathering.by_id import ById
@@ -63,7 +63,7 @@ class Gatherer:
         assembly, rule, readings = self._assembly, self._rule, self._readings
         whole_event = self._config.shapes(self._decoder.mapping)[-1].message
         most_bytes = self._config.open_megabytes * 1e6
-        refusals = list(messages.refusals)
+        rejections = list(messages.rejections)
         parts = _parts(records, messages, now)
         for part, place, time in zip(parts, messages.places.tolist(), messages.times, strict=True):
             try:
@@ -86,12 +86,12 @@ class Gatherer:
                 if problem is not None:
                     raise problem
             except RefusedError as error:
-                refusals.append(Refusal(place, *error.args))
+                rejections.append(Rejection(place, *error.args))
             if assembly.groups.nbytes > most_bytes:
                 self.closed_early += assembly.shrink_to(most_bytes)
         assembly.journal.has_changes |= bool(parts)
         events = self._take_completed(int(records.offsets[-1]) if len(records) else -1)
-        return replace(events, unusable=rejections(records, sorted(refusals)))
+        return replace(events, unusable=rejected_records(records, sorted(rejections)))
 
     def add_and_close(self, records: Records, messages: Messages, now: float) -> Events:
         """As `add`, for the last records that it will get."""

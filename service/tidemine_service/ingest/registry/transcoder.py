@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from threading import Thread
 from typing import NamedTuple
 
-from tidemine.errors import Refusal, SettingError
+from tidemine.errors import Rejection, SettingError
 from tidemine.limits import MAX_EVENT_BYTES
 from tidemine_service.config.registry import RegistryConfig
 from tidemine_service.ingest.registry.client import Client, RegistryAwayError, Schema, UnusableSchemaError
@@ -38,25 +38,25 @@ class Transcoder:
         self._running.set_result(None)
         self._failed_at, self._failure = -math.inf, ""
 
-    def to_json(self, messages: list[bytes | None]) -> tuple[list[bytes | None], list[Refusal]]:
+    def to_json(self, messages: list[bytes | None]) -> tuple[list[bytes | None], list[Rejection]]:
         """Messages without the header stay as they are, and so do those refused. Raises RegistryAwayError."""
         headers = [message[:_HEADER_BYTES] if message else b"" for message in messages]
         framed = {header for header in set(headers) if len(header) == _HEADER_BYTES and header[0] == 0}
         self._look_up(framed - self._readers.keys())
-        converted, refusals = list(messages), []
+        converted, rejections = list(messages), []
         for position, (header, message) in enumerate(zip(headers, messages, strict=True)):
             if message is None or header not in framed or len(message) > MAX_EVENT_BYTES:
                 continue
             if (read := self._readers.get(header)) is None:
                 why = f"schema {_schema_id(header)} cannot be used: {self._missing[header].why}"
-                refusals.append(Refusal(position, "schema", why))
+                rejections.append(Rejection(position, "schema", why))
                 continue
             try:
                 converted[position] = read(message[_HEADER_BYTES:])
             except Exception as error:  # The readers raise many kinds for bytes that do not fit.
                 why = f"the message does not fit its schema, {_schema_id(header)}: {error!r:.200}"
-                refusals.append(Refusal(position, "schema", why))
-        return converted, refusals
+                rejections.append(Rejection(position, "schema", why))
+        return converted, rejections
 
     def _look_up(self, headers: set[bytes]) -> None:
         now = time.monotonic()

@@ -104,7 +104,7 @@ def _judged(context: Context, topic: str, sample: list[tuple[int, Record]], whic
     yield Finding("sample", summary, is_warning=not understood)
     for each in understood[:_SHOWN_EVENTS]:
         yield Finding(each.outcome, f"{places[each.offset]} {_shown(each.event or {})}")
-    for (reason, miners), (count, first, why) in _refusals(context, explained).items():
+    for (reason, miners), (count, first, why) in _rejections(context, explained).items():
         by = f" by {', '.join(miners)}" if miners else ""
         value = (
             "" if miners else f": {(sample[first][1].value or b'')[:_SHOWN_BYTES].decode(errors='replace')}"
@@ -119,7 +119,7 @@ def _shown(event: dict[str, object]) -> str:
     return orjson.dumps(event).decode()
 
 
-def _refusals(
+def _rejections(
     context: Context, explained: Explained
 ) -> dict[tuple[str, tuple[str, ...]], tuple[int, int, str]]:
     """By reason and miners: how many, the first one's place in the sample, and why."""
@@ -129,10 +129,10 @@ def _refusals(
         for events in explained.events:
             transactions, rejected = events.transactions, []
             if settings.per_key:
-                transactions, refusals = with_fit_keys(transactions, context.input_partitions)
-                rejected = events.rejections(events.transactions, refusals)
-            rejected += events.rejections(
-                transactions, stream.offer(transactions, moves_clock=False).refusals
+                transactions, rejections = with_fit_keys(transactions, context.input_partitions)
+                rejected = events.rejected_records(events.transactions, rejections)
+            rejected += events.rejected_records(
+                transactions, stream.offer(transactions, moves_clock=False).rejections
             )
             for record, reason, why, *_ in rejected:
                 found.setdefault((record.offset, reason, why), []).append(name)

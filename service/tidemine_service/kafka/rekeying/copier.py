@@ -10,7 +10,7 @@ from tidemine.limits import MAX_EVENT_BYTES
 from tidemine_service.clock import Clock
 from tidemine_service.config import Config
 from tidemine_service.ingest.dead_letters import DeadLetters
-from tidemine_service.ingest.events import Rejection
+from tidemine_service.ingest.events import RejectedRecord
 from tidemine_service.ingest.registry.outage import Outage
 from tidemine_service.ingest.routing import Routes
 from tidemine_service.kafka.internals import discard_producer
@@ -114,5 +114,5 @@ class Copier:
                 yield targets[routes.keys[index]], (key, value, times[index], headers)
                 continue
             why = f"the message has {size:,} bytes; the limit is {MAX_EVENT_BYTES:,}"
-            topic, letter = self._letters.letter(Rejection(records[index], "limit", why), *place)
+            topic, letter = self._letters.letter(RejectedRecord(records[index], "limit", why), *place)
             yield TopicPartition(topic, 0), (letter.key, letter.value, now_ms(), letter.headers)
