@@ -22,6 +22,7 @@ QUICK_TESTS = [
     "tests/algorithms/files",
     "tests/algorithms/test_known_answers.py",
     "tests/distributed/test_sites.py::test_the_papers_example",
+    "tests/ingest/test_registry.py",
     "tests/service/cli/test_mine.py",
     "tests/service/test_config.py",
     "tests/service/test_http.py",
