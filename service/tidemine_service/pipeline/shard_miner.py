@@ -43,7 +43,7 @@ class ShardMiner:
         self.stream = Stream(config.settings, context.catalogues.live[name])
         self.missed, self._stored_missed = Missed(manifest.missed), manifest.missed
         self.schedule = Schedule(name, context.responder, clock, stop, self.missed)
-        self.quiet = manifest.quiet and Quiet.restored(manifest.quiet, clock)
+        self.quiet = None if manifest.quiet is None else Quiet.restored(manifest.quiet, clock)
         self._meaning, self._is_changed = manifest.meaning, True
         self.reset_at = manifest.reset_at
         self._on_batch = self.schedule.batch_filled if config.every_batch else None
