@@ -15,7 +15,12 @@ def as_flag(option: Option) -> str:
     if value is None or isinstance(value, bool):
         return f"--no-{name}" if value is False else f"--{name}"
     values = value if isinstance(value, list | tuple) else [value]
-    return " ".join(f"--{name} {shlex.quote(str(one))}" for one in values)
+    return " ".join(f"--{name} {_quoted(str(one))}" for one in values)
+
+
+def _quoted(value: str) -> str:
+    """A shell needs no quotes around a comma, but in a sentence it would pass for punctuation."""
+    return f"'{value}'" if value in (",", ".", ":") else shlex.quote(value)
 
 
 def say(message: str) -> None:

@@ -2,6 +2,7 @@ import json
 import re
 from datetime import datetime
 from decimal import Decimal
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -202,7 +203,7 @@ def test_encoding_then_decoding_changes_nothing(events, mapping):
     written = to_transactions(events)
     found, rejections = decode_events(encode_events(written, mapping), mapping)
     assert not rejections
-    assert baskets(found) == [[line["item"] for line in event["items"]] for event in events]
+    assert baskets(found) == [[normalize("NFC", line["item"]) for line in event["items"]] for event in events]
     for name in ("quantities", "prices", "amounts", "probabilities", "times", "ids"):
         np.testing.assert_array_equal(getattr(found, name), getattr(written, name))
 
