@@ -45,7 +45,9 @@ def has_left(admin, node):
         partitions = [partition for topic in admin.describe_topics() for partition in topic["partitions"]]
     except KafkaError:
         return False
-    return all(p["leader_id"] not in (node, -1) and node not in p["isr_nodes"] for p in partitions)
+    # Another test leaves a topic with one replica, which has nowhere to go.
+    replicated = [partition for partition in partitions if len(partition["replica_nodes"]) > 1]
+    return all(p["leader_id"] not in (node, -1) and node not in p["isr_nodes"] for p in replicated)
 
 
 def test_the_service_is_back_within_5_s_of_a_coordinators_failover(brokers, deploy):
