@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import filterfalse, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -166,7 +166,7 @@ class Vocabulary:
     def codes_of(self, items: list[str]) -> Codes:
         """The codes of distinct names."""
         known = self._codes
-        fresh = [item for item in items if item not in known]
+        fresh = list(filterfalse(known.__contains__, items))
         known.update(zip(fresh, range(len(known), len(known) + len(fresh)), strict=True))
         self.items += fresh
         self._name_bytes += sum(map(str.__sizeof__, fresh))

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 
 import numpy as np
 
 from tidemine.common.arrays import Floats
 from tidemine.model.batch import Batch, rows_of
 from tidemine.model.rows import Rows
+
+_SUMMARY = attrgetter("summary")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class View:
     @cached_property
     def turnover(self) -> int:
         """The utilities added up without their signs or weights."""
-        return sum(batch.summary.total + batch.summary.losses for batch in self.batches)
+        return sum([summary.total + summary.losses for summary in map(_SUMMARY, self.batches)])
 
     @cached_property
     def rows(self) -> Rows:

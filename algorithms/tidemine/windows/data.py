@@ -53,8 +53,9 @@ class WindowData:
     @property
     def time_span(self) -> tuple[float | None, float | None]:
         """The earliest and the latest time of a transaction, in Unix seconds."""
-        start = min((batch.summary.start_time for batch in self.batches), default=math.inf)
-        end = max((batch.summary.end_time for batch in self.batches), default=math.inf)
+        summaries = [batch.summary for batch in self.batches]
+        start = min([summary.start_time for summary in summaries], default=math.inf)
+        end = max([summary.end_time for summary in summaries], default=math.inf)
         return (start, end) if math.isfinite(start) else (None, None)
 
     @cached_property

@@ -5,6 +5,9 @@
 - The handle covers what an event shares with its revisions, under the rule for ids that its lowest bits name.
 """
 
+from typing import Any
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from tidemine.common.arrays import Array, Codes, Floats, Ints
@@ -16,39 +19,49 @@ _NO_ACTIONS = np.empty(0, np.int8)
 _NO_TEXT = -1
 TIMED, UNIQUE, REPEAT = 1, 2, 3
 RULE_BITS = 3
+_Hashes = tuple[Ints, Ints, Ints]
+_KNOWN: WeakKeyDictionary[Transactions, _Hashes] = WeakKeyDictionary()
+"""All of a service's miners are offered the same transactions, which are hashed once."""
 
 
 def rule_of(transactions: Transactions) -> int:
     return 1 + ID_RULES.index(transactions.id_rule)
 
 
-def hashes_of(
-    transactions: Transactions, with_costs: bool
-) -> tuple[Ints, Ints, Ints] | tuple[None, None, None]:
+def hashes_of(transactions: Transactions, with_costs: bool) -> _Hashes | tuple[None, None, None]:
     """Fingerprints, id hashes and handles, each 0 for an event without an id. A void's fingerprint is 0."""
     if not transactions.are_events or transactions.ids is None:
         return None, None, None
+    if with_costs and transactions.costs is not None:
+        return _hashed(transactions, transactions.ids, transactions.costs)
+    if transactions not in _KNOWN:
+        _KNOWN[transactions] = _hashed(transactions, transactions.ids, _NONE)
+    return _KNOWN[transactions]
+
+
+def _hashed(transactions: Transactions, ids: Array, costs: Floats) -> _Hashes:
     stated = transactions.quantities, transactions.prices, transactions.amounts, transactions.probabilities
     quantities, prices, amounts, probabilities = (_NONE if column is None else column for column in stated)
     return _hash_events(
-        _hashes(transactions.ids.tolist()),
+        _hashes(ids.tolist()),
         _hashes([] if transactions.keys is None else transactions.keys.tolist()),
         _NONE if transactions.times is None else transactions.times,
         transactions.offsets,
         _hashes(transactions.items)[transactions.codes],
         (quantities, prices, amounts, probabilities),
-        transactions.costs if with_costs and transactions.costs is not None else _NONE,
+        costs,
         _NO_ACTIONS if transactions.actions is None else transactions.actions,
         rule_of(transactions),
     )
 
 
-def _hashes(texts: list[str] | list[str | None]) -> Ints:
-    present = [text for text in texts if text is not None]
-    lengths = np.array([_NO_TEXT if text is None else len(text) for text in texts], np.int64)
-    return _hash_texts(
-        np.frombuffer("".join(present).encode("utf-32-le", "surrogatepass"), np.int32), lengths
-    )
+def _hashes(texts: list[Any]) -> Ints:
+    try:
+        joined, lengths = "".join(texts), np.fromiter(map(len, texts), np.int64, len(texts))
+    except TypeError:  # Some are None.
+        joined = "".join(filter(None, texts))
+        lengths = np.array([_NO_TEXT if text is None else len(text) for text in texts], np.int64)
+    return _hash_texts(np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.int32), lengths)
 
 
 @step

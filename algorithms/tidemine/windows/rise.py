@@ -10,7 +10,7 @@ import numpy as np
 from tidemine.common.arrays import Array, Ints
 from tidemine.common.compiled import kernel
 from tidemine.model.batch import Batch, rows_of
-from tidemine.model.rows import Rows
+from tidemine.model.rows import Rows, recode
 
 _LOW_BITS = 24
 _MOST_UNCOUNTED = 64
@@ -64,7 +64,9 @@ class Rise:
             order = np.argsort(seen_in + rows.delays, kind="stable")
             rows, seen_in = rows[order], (seen_in + rows.delays)[order]
         bounds = rows.offsets[np.append(np.unique(seen_in, return_index=True)[1], len(rows))]
-        return _whole(_steps_back(self._totals.copy(), self._slots(rows), rows.values, bounds))
+        return _whole(
+            _steps_back(self._totals.copy(), self._slots(rows, rows.used_codes()), rows.values, bounds)
+        )
 
     def _count_waiting(self) -> None:
         if self._uncounted:
@@ -79,12 +81,16 @@ class Rise:
         if is_new.any():
             self._codes = np.insert(self._codes, places[is_new], used[is_new])
             self._totals = np.ascontiguousarray(np.insert(self._totals, places[is_new], 0, axis=1))
-        _add(self._totals, self._slots(rows), rows.values, sign)
+        _add(self._totals, self._slots(rows, used), rows.values, sign)
         self.nbytes = _OVERHEAD_BYTES + _ARRAYS_BYTES + self._codes.nbytes + self._totals.nbytes
 
-    def _slots(self, rows: Rows) -> Array:
-        is_dense = len(self._codes) == len(rows.items)
-        return rows.codes if is_dense else np.searchsorted(self._codes, rows.codes).astype(np.int32)
+    def _slots(self, rows: Rows, used: Array) -> Array:
+        """Each line's place in the totals. `used` are the rows' distinct codes."""
+        if len(self._codes) == len(rows.items):
+            return rows.codes
+        slot_of = np.empty(len(rows.items), np.int32)
+        slot_of[used] = np.searchsorted(self._codes, used)
+        return recode(rows.codes, slot_of)
 
 
 def _whole(parts: tuple[int, int]) -> int:
