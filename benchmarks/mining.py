@@ -105,6 +105,12 @@ def _measure(bench: Bench, spmf: Spmf, case: Case) -> tuple[Row, Row, list[PeerR
     return warm, cold, others
 
 
+def comparable(rows: list[Row], warm: list[Row]) -> list[Row]:
+    """The rows without the cases whose peer found other patterns, since it did another job."""
+    differing = {row["case"] for row in warm if row.get("same patterns", "").startswith("no")}
+    return [row for row in rows if row["case"] not in differing]
+
+
 def _ratios(rows: list[Row], kind: str) -> tuple[list[float], list[dict[str, float]]]:
     """A family's measured ratios, and apart from them the lower bounds of cases whose peer was stopped."""
     ratios = [row["ratio"] for row in rows if row["case"].startswith(f"{kind}-")]
@@ -117,6 +123,7 @@ def leads(warm: list[Row], whole: list[Row]) -> Table:
         "Leads",
         "Times faster than the fastest peer: the geometric mean and the least of the cases that it finished.",
     )
+    warm, whole = comparable(warm, warm), comparable(whole, warm)
     for kind, family in FAMILIES.items():
         (ratios, stopped), (whole_ratios, _) = _ratios(warm, kind), _ratios(whole, kind)
         if ratios or stopped:
@@ -130,7 +137,7 @@ def leads(warm: list[Row], whole: list[Row]) -> Table:
 
 def speed_targets(rows: list[Row]) -> Iterator[Target]:
     for kind, family in FAMILIES.items():
-        ratios, stopped = _ratios(rows, kind)
+        ratios, stopped = _ratios(comparable(rows, rows), kind)
         target = f"{family.least}× on each case, {family.least_mean}× geometric mean, warm"
         if ratios:
             mean, each = statistics.geometric_mean(ratios), [*ratios, *stopped]
@@ -141,7 +148,7 @@ def speed_targets(rows: list[Row]) -> Iterator[Target]:
                 all_reach([(mean, family.least_mean), *((ratio, family.least) for ratio in each)]),
             )
         elif stopped:
-            yield Target(family.title, target, "the peer was stopped in every case", None)
+            yield Target(family.title, target, "the peer finished no case with our patterns", None)
 
 
 def _memory_targets(rows: list[Row]) -> Iterator[Target]:

@@ -38,8 +38,10 @@ def plot(results: Results, path: Path) -> None:
     from matplotlib.patches import Patch
 
     from benchmarks.cases import FAMILIES
+    from benchmarks.mining import comparable
 
-    rows = results["mining"]["tables"][0]["rows"][::-1]
+    measured = results["mining"]["tables"][0]["rows"]
+    rows = comparable(measured, measured)[::-1]
     colours = dict(zip(FAMILIES, ("#0b7285", "#5f3dc4", "#2b8a3e", "#d9480f", "#a61e4d"), strict=True))
     chart = Figure(figsize=(8, 1.3 + 0.27 * len(rows)), layout="constrained")
     axes = chart.subplots()

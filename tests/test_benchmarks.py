@@ -48,6 +48,15 @@ def test_a_stopped_peer_is_in_no_mean():
     assert [target.met for target in mining.speed_targets(rows(over(1000.0)))] == [None]
 
 
+def test_a_peer_that_finds_other_patterns_is_in_no_mean():
+    whole = [{"case": "utility-a", "ratio": 4.0}, {"case": "utility-b", "ratio": 900.0}]
+    warm = [whole[0] | {"same patterns": "yes"}, whole[1] | {"same patterns": "no: lacks 1 2"}]
+    (target,), (lead,) = mining.speed_targets(warm), mining.leads(warm, whole).rows
+
+    assert (target.measured, target.met) == ("4.00× at worst, 4.00× mean of 1", False)
+    assert list(lead.values())[1:] == pytest.approx([1, 0, 4, 4, 4, 4])
+
+
 def test_a_slow_side_gets_as_many_runs_as_a_quick_one():
     quick, slow = [9.0, 9.0, 0.3, 0.1, 0.2], [9.0, 9.0, 1.0, 3.0, 1.5]
 
