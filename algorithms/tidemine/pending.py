@@ -47,24 +47,36 @@ class Pending:
             return False
         if settings.batch_seconds and math.isnan(time):
             return False
-        return settings.measure.multiplies or sum(map(self._size, event.items)) < LARGEST_UTILITY / 2
+        return settings.measure.multiplies or self._size(event.items) < LARGEST_UTILITY / 2
 
-    def _size(self, line: Any) -> float:
-        """At least the line's utility without its sign, whichever price counts; infinite if in doubt."""
-        is_bare = isinstance(line, str | int)
-        listings = self._price_list.listings(str(line if is_bare else line.item))
-        _, price, cost = listings[0] if len(listings) == 1 else (0, math.nan, math.nan)
-        quantity = 1.0 if is_bare or line.quantity is None else max(1.0, abs(line.quantity))
-        size = _largest(price) if is_bare else _largest(price, line.amount, line.price)
-        if self._settings.utility == "profit":
-            size += _largest(cost, None if is_bare else line.cost)
-        return quantity * size if quantity <= LARGEST_QUANTITY / MAX_LINES else math.inf
+    def _size(self, lines: list[Any]) -> float:
+        """At least the lines' utilities without their signs, whichever prices count; infinite if in doubt."""
+        is_profit, size = self._settings.utility == "profit", 0.0
+        common = self._listed("") if self._price_list.is_empty else None
+        for line in lines:
+            if isinstance(line, (str, int)):
+                price, cost = common or self._listed(line)
+                size += _largest(price) + (_largest(cost) if is_profit else 0)
+                continue
+            price, cost = common or self._listed(line.item)
+            quantity = abs(line.quantity or 1.0)
+            if quantity > LARGEST_QUANTITY / MAX_LINES:
+                return math.inf
+            each = _largest(price, line.amount, line.price) + (_largest(cost, line.cost) if is_profit else 0)
+            size += each * quantity if quantity > 1 else each
+        return size
+
+    def _listed(self, item: str | int) -> tuple[float, float]:
+        """Its price and cost; NaN where it has none, or they have changed over time."""
+        listings = self._price_list.listings(str(item))
+        return listings[0][1:] if len(listings) == 1 else (math.nan, math.nan)
 
 
-def _largest(*numbers: float | None) -> float:
+def _largest(listed: float, first: float | None = None, second: float | None = None) -> float:
     """Of those that are given, without their signs."""
-    largest = -1.0
-    for number in numbers:
-        if number is not None and abs(number) > largest:  # NaN never is.
-            largest = abs(number)
+    largest = -1.0 if math.isnan(listed) else abs(listed)
+    if first is not None and abs(first) > largest:
+        largest = abs(first)
+    if second is not None and abs(second) > largest:
+        largest = abs(second)
     return math.inf if largest < 0 else largest

@@ -1,9 +1,6 @@
 """A result as users hold it. It holds arrays, and makes Python objects only as they are asked for."""
 
-import gc
-import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, repeat
@@ -13,6 +10,7 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 
 from tidemine.common.arrays import Array
+from tidemine.common.collector import collector_paused
 from tidemine.measures import MEASURES
 from tidemine.model.columns import Column, ListColumn
 from tidemine.model.patterns import Itemsets, joined
@@ -24,7 +22,6 @@ from tidemine.output.plot import figure_of
 from tidemine.output.writers import write
 
 _OBJECTS_AT_ONCE = 1 << 15
-_COLLECTOR = threading.RLock()
 
 
 class Pattern(NamedTuple):
@@ -49,20 +46,6 @@ class Rule(NamedTuple):
     value: float
     confidence: float
     lift: float
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Patterns form no cycles, and looking for some takes four times as long as making them."""
-    # One thread at a time: another would take this pause for the program's own choice, and keep it.
-    with _COLLECTOR:
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_enabled:
-                gc.enable()
 
 
 class Rules(RuleData, Framed):
@@ -96,7 +79,7 @@ class Result(ResultData, Framed):
         return chain.from_iterable(self[start : start + _OBJECTS_AT_ONCE]._patterns() for start in starts)
 
     def _patterns(self) -> list[Pattern]:
-        with _collector_paused():
+        with collector_paused():
             cells = {name: column.tolist() for name, column in self.columns().items()}
             fields = zip(*[cells.pop(name, repeat(None)) for name in Pattern._fields], strict=False)
             patterns = list(map(tuple.__new__, repeat(_DetailedPattern if cells else Pattern), fields))

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tidemine.common.collector import collector_paused
 from tidemine.errors import SettingError
 from tidemine.model.columns import Column, Columns, ListColumn, TextColumn
 from tidemine.output.csv import SEPARATOR, cell_text, cell_texts
@@ -58,8 +59,10 @@ class _Cell(tuple[Any, ...]):
 def _for_pandas(column: Column) -> Any:
     if not isinstance(column, ListColumn):
         return column
-    cells = column.tolist()
-    return cells if isinstance(column, TextColumn) else np.fromiter(map(_Cell, cells), object, len(cells))
+    if isinstance(column, TextColumn):
+        return column.tolist()
+    with collector_paused():
+        return np.fromiter(map(_Cell, column.tolist()), object, len(column))
 
 
 def _joined(column: Column) -> Column:

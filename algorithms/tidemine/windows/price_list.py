@@ -38,6 +38,11 @@ class PriceList:
         self._starts, self._columns = np.zeros(1, np.int64), np.empty((3, 0))
         self.has_used_table = False
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether every item has the same listing, the default."""
+        return not self._table and self._catalogue.is_empty
+
     def listings(self, item: str) -> list[Listing]:
         """The item's prices and costs, oldest first."""
         price = self._table.get(item)
