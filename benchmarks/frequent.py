@@ -1,5 +1,6 @@
 """Expected support without probabilities is plain frequent itemset mining, where pyfim's C code leads."""
 
+import gc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -34,21 +35,30 @@ def _ours(transactions: object, **query: int) -> tidemine.Result:
     return miner.mine()
 
 
+def _in_turns(bench: Bench, calls: list[Callable[[], object]]) -> list[float]:
+    """The sides share Python's collector, so it is run between them: none pays for another's objects."""
+
+    def timed(call: Callable[[], object]) -> float:
+        gc.collect()
+        return measure.once(call)
+
+    for call in calls:
+        call()
+    return measure.in_turns([partial(timed, call) for call in calls], bench.repeats, bench.cap)
+
+
 def _measure(bench: Bench, peers: dict[str, Callable], path: Path) -> Row:
     baskets = _baskets(path)
     least = int(_ours(tidemine.read(path), top_k=bench.sized(_PATTERNS)).threshold) + 1
     sides = [partial(peer, baskets, supp=-least) for peer in peers.values()]
-    ours_from_lists, *times = measure.warm(
-        [lambda: list(_ours(baskets, min_value=least)), *sides], bench.repeats, bench.cap
-    )
+    ours_from_lists, *times = _in_turns(bench, [lambda: list(_ours(baskets, min_value=least)), *sides])
     theirs_from_lists, fastest = min(zip(times, peers, strict=True))
-    ours, theirs = measure.warm(
+    ours, theirs = _in_turns(
+        bench,
         [
             lambda: list(_ours(tidemine.read(path), min_value=least)),
             lambda: peers[fastest](_baskets(path), supp=-least),
         ],
-        bench.repeats,
-        bench.cap,
     )
     found = patterns.of(_ours(tidemine.read(path), min_value=least))
     their_found = {" ".join(sorted(items)): count for items, count in peers[fastest](baskets, supp=-least)}
