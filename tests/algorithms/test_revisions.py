@@ -162,3 +162,12 @@ def test_the_published_engine_and_the_checksum_notice_a_revision():
         seen.append((engine.mine(miner.snapshot())[0].value, miner.snapshot().checksum))
     assert [value for value, _ in seen] == [24, 18]
     assert seen[0][1] != seen[1][1]
+
+
+def test_a_late_row_after_a_batch_has_started_does_not_move_its_rise():
+    def sale(key, time, price):
+        return {"key": key, "timestamp": time, "items": [{"item": "a", "price": price}]}
+
+    miner = Miner("sum", batch_seconds=10, per_key=True, min_value=1)
+    miner.extend([sale("other", 15, 1), sale("shop", 1, 2), sale("shop", 11, 4), sale("shop", 2, 8)])
+    assert miner.mine("shop").threshold == 1 + 2

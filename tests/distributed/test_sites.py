@@ -63,7 +63,13 @@ def test_a_pattern_that_is_high_only_in_total(client, write_sites):
 @pytest.mark.parametrize("seed", streams.seeds(4))
 def test_random_splits(client, write_sites, algorithm, seed):
     rng = streams.seeded(algorithm, seed)
-    sites = split(rng, streams.delivered(rng, streams.dense(rng, rng.randint(5, 50), longest=6)))
+    delivered, firsts = streams.delivered(rng, streams.dense(rng, rng.randint(5, 50), longest=6)), {}
+    # Sites refuse an event that revises another's, so one that would is made a copy.
+    copies = [
+        firsts.setdefault((event["key"], event["id"], event["timestamp"]), event) if "id" in event else event
+        for event in delivered
+    ]
+    sites = split(rng, copies)
     files, events = write_sites(*sites), [event for site in sites for event in site]
     window = Oracle(algorithm).extend(events).windows[None]
     patterns = window.patterns()

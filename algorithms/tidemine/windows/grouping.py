@@ -11,11 +11,12 @@ from tidemine.model.rows import Rows
 
 
 def parts_of(
-    rows: Rows, windows: Ints, numbers: Ints, like: Rows, copies: bool
+    rows: Rows, windows: Ints, numbers: Ints, like: Rows, copies: bool, keeps_order: bool = False
 ) -> Iterator[tuple[int, Batch]]:
     """Each part with its window, in the order of their first rows. `windows` is empty if there is one.
 
     `like` is for unpacking. With `copies`, no part is a view that keeps all of `rows` alive.
+    With `keeps_order`, a part holds only rows that follow each other in their window.
     """
     is_one_window = not windows.any()
     if is_one_window and (numbers == numbers[0]).all():
@@ -23,7 +24,8 @@ def parts_of(
         return
     windows = np.zeros(len(rows), np.int64) if is_one_window else windows
     is_sorted = is_one_window and not (numbers[1:] < numbers[:-1]).any()
-    order = np.arange(len(rows)) if is_sorted else np.lexsort((numbers, windows))
+    by = (windows,) if keeps_order else (numbers, windows)
+    order = np.arange(len(rows)) if is_sorted else np.lexsort(by)
     windows, numbers = windows[order], numbers[order]
     changes = np.flatnonzero((windows[1:] != windows[:-1]) | (numbers[1:] != numbers[:-1])) + 1
     starts, stops = np.append(0, changes), np.append(changes, len(rows))

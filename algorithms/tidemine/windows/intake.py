@@ -146,7 +146,9 @@ class Intake:
             self.duplicates += int(np.count_nonzero(numbers == DUPLICATE))
             self.unmatched += int(np.count_nonzero(numbers == UNMATCHED))
             rows, numbers, windows = rows[taken], numbers[taken], windows[taken] if len(windows) else windows
-        for window, part in parts_of(rows, windows, numbers, like, copies) if len(rows) else ():
+        # A rising threshold depends on whether a late row came before or after the next batch's first.
+        keeps_order = self._settings.raises_threshold
+        for window, part in parts_of(rows, windows, numbers, like, copies, keeps_order) if len(rows) else ():
             store.append(keys[window], part)
         if len(changes):
             self._revise(arrival, changes)
