@@ -53,8 +53,12 @@ class Table:
 
     def faults(self) -> list[str]:
         """The rows whose two sides found different patterns."""
-        differing = [row for row in self.rows if row.get("same patterns", "").startswith("no")]
+        differing = filter(patterns_differ, self.rows)
         return [f"{self.title}, {row['case']}, same patterns: {row['same patterns']}" for row in differing]
+
+
+def patterns_differ(row: Row) -> bool:
+    return row.get("same patterns", "").startswith("no")
 
 
 @dataclass

@@ -35,26 +35,20 @@ def _ours(transactions: object, **query: int) -> tidemine.Result:
     return miner.mine()
 
 
-def _in_turns(bench: Bench, calls: list[Callable[[], object]]) -> list[float]:
+def _after_collecting(call: Callable[[], object]) -> float:
     """The sides share Python's collector, so it is run between them: none pays for another's objects."""
-
-    def timed(call: Callable[[], object]) -> float:
-        gc.collect()
-        return measure.once(call)
-
-    for call in calls:
-        call()
-    return measure.in_turns([partial(timed, call) for call in calls], bench.repeats, bench.cap)
+    gc.collect()
+    return measure.once(call)
 
 
 def _measure(bench: Bench, peers: dict[str, Callable], path: Path) -> Row:
     baskets = _baskets(path)
+    warm = partial(measure.warm, repeats=bench.repeats, patience=bench.cap, timed=_after_collecting)
     least = int(_ours(tidemine.read(path), top_k=bench.sized(_PATTERNS)).threshold) + 1
     sides = [partial(peer, baskets, supp=-least) for peer in peers.values()]
-    ours_from_lists, *times = _in_turns(bench, [lambda: list(_ours(baskets, min_value=least)), *sides])
+    ours_from_lists, *times = warm([lambda: list(_ours(baskets, min_value=least)), *sides])
     theirs_from_lists, fastest = min(zip(times, peers, strict=True))
-    ours, theirs = _in_turns(
-        bench,
+    ours, theirs = warm(
         [
             lambda: list(_ours(tidemine.read(path), min_value=least)),
             lambda: peers[fastest](_baskets(path), supp=-least),

@@ -48,11 +48,16 @@ def in_turns(sides: Sequence[Callable[[], float]], repeats: int, patience: float
     return [statistics.median(runs) for runs in zip(*rounds, strict=True)]
 
 
-def warm(calls: Sequence[Callable[[], object]], repeats: int, patience: float = 3.0) -> list[float]:
+def warm(
+    calls: Sequence[Callable[[], object]],
+    repeats: int,
+    patience: float = 3.0,
+    timed: Callable[[Callable[[], object]], float] = once,
+) -> list[float]:
     """Each call's median time, after a run of each that is not counted."""
     for call in calls:
         call()
-    return in_turns([partial(once, call) for call in calls], repeats, patience)
+    return in_turns([partial(timed, call) for call in calls], repeats, patience)
 
 
 def command(*arguments: object, environment: Mapping[str, str] | None = None) -> Command:

@@ -9,7 +9,18 @@ from pathlib import Path
 
 import tidemine
 from benchmarks import measure, patterns
-from benchmarks.bench import Bench, Findings, Row, Table, Target, all_reach, figure, over, shown
+from benchmarks.bench import (
+    Bench,
+    Findings,
+    Row,
+    Table,
+    Target,
+    all_reach,
+    figure,
+    over,
+    patterns_differ,
+    shown,
+)
 from benchmarks.cases import ALL_PEERS, FAMILIES, Case, cases
 from benchmarks.peers.spmf import Jvm, Spmf
 from tidemine.output.writers import write
@@ -107,7 +118,7 @@ def _measure(bench: Bench, spmf: Spmf, case: Case) -> tuple[Row, Row, list[PeerR
 
 def comparable(rows: list[Row], warm: list[Row]) -> list[Row]:
     """The rows without the cases whose peer found other patterns, since it did another job."""
-    differing = {row["case"] for row in warm if row.get("same patterns", "").startswith("no")}
+    differing = {row["case"] for row in warm if patterns_differ(row)}
     return [row for row in rows if row["case"] not in differing]
 
 
