@@ -30,6 +30,9 @@ from tidemine_service.kafka.topics import Topic, ensure_topics
 _LOT, _STORES = 50_000, 100
 _PATIENCE_SECONDS = 300
 
+Rewrite = Callable[[bytes, int], list[bytes]]
+"""From a standard event and its number to the messages that stand for it."""
+
 
 @dataclass
 class Cluster:
@@ -51,15 +54,17 @@ class Cluster:
         count: int,
         partitions: int = 1,
         stores: int = _STORES,
-        rewrite: Callable[[bytes, int], bytes] | None = None,
+        rewrite: Rewrite | None = None,
     ) -> None:
         """Events of eight lines, from stores that are spread evenly over the partitions."""
+        start = now_ms() - count
         for first in range(0, count, _LOT):
             baskets = generate.eight_lines(min(_LOT, count - first), self.bench.seed + first)
-            lots, now = defaultdict[int, list[Outgoing]](list), now_ms()
+            lots = defaultdict[int, list[Outgoing]](list)
             for number, event in enumerate(generate.events(baskets, first)):
-                value = rewrite(event, number) if rewrite else event
-                lots[number % partitions].append((b"store %d" % (number % stores), value, now, ()))
+                key, values = b"store %d" % (number % stores), rewrite(event, number) if rewrite else [event]
+                # A millisecond apart, so that gathered transactions close as they would in life.
+                lots[number % partitions] += [(key, value, start + number, ()) for value in values]
             for partition, lot in lots.items():
                 place = TopicPartition(topic, partition)
                 for batch in [send_packed(producer, place, packed) for packed in pack(lot)]:

@@ -29,7 +29,7 @@ from grpc_tools import protoc
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.ingest.registry import Registry
+from devtools.registry import Registry
 from tests.service.events import baskets, essence, library
 from tests.service.on_kafka import until
 from tidemine_service.config import Config

@@ -3,19 +3,27 @@
 import base64
 import json
 import re
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 from urllib.parse import unquote, urlsplit
+
+Document = dict[str, Any]
 
 
 class Registry:
-    def __init__(self, login=None, tls=None):
-        self.schemas, self.subjects, self.status = [], {}, None
+    """Listens on loopback until it is closed. Set `status` to answer every request with that error."""
+
+    def __init__(self, login: str | None = None, tls: ssl.SSLContext | None = None) -> None:
+        self.schemas: list[Document] = []
+        self.subjects: dict[str, list[Document]] = {}
+        self.status: int | None = None
         self._login = login and "Basic " + base64.b64encode(login.encode()).decode()
         registry = self
 
         class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
+            def do_GET(self) -> None:
                 stated = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 status, answer = registry._answer(self.path, stated, self.headers.get("Authorization"))
                 body = json.dumps(answer).encode()
@@ -26,7 +34,7 @@ class Registry:
 
             do_POST = do_GET
 
-            def log_message(self, *_):
+            def log_message(self, *_: Any) -> None:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
@@ -35,7 +43,7 @@ class Registry:
         self.url = f"http{'s' if tls else ''}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
-    def _answer(self, target, stated, login):
+    def _answer(self, target: str, stated: bytes, login: str | None) -> tuple[int, Document]:
         url = urlsplit(target)
         if self.status or login != self._login:
             return self.status or 401, {"error_code": self.status or 401, "message": "no"}
@@ -62,12 +70,12 @@ class Registry:
         }
         return 200, (_formatted(schema, url.query) if found[3] else schema) | place
 
-    def close(self):
+    def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
 
 
-def _formatted(schema, query):
+def _formatted(schema: Document, query: str) -> Document:
     """The real one gives Protobuf as the text of a .proto file, unless asked, and names no type for Avro."""
     if schema.get("schemaType") == "PROTOBUF" and "format=serialized" not in query:
         return schema | {"schema": 'syntax = "proto3";'}
