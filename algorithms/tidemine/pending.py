@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from tidemine.events.objects import checked_event, in_columns
+from tidemine.events.packed import PackedEvent
 from tidemine.limits import MAX_LINES
 from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
@@ -22,7 +23,7 @@ class Pending:
 
     def __init__(self, settings: Settings, price_list: PriceList) -> None:
         self._settings, self._price_list = settings, price_list
-        self._events: list[Any] = []
+        self._events: list[PackedEvent] = []
         self._times: list[float] = []
 
     def __len__(self) -> int:
@@ -30,8 +31,8 @@ class Pending:
 
     def keep(self, transaction: Any, keys: int) -> Transactions | None:
         """Gives the transaction back, in columns, if it cannot wait. `keys` counts the windows held."""
-        event, time = checked_event(transaction)
-        if not self._can_wait(event, time, keys):
+        event, time, lines = checked_event(transaction)
+        if not self._can_wait(lines, time, keys):
             return in_columns([event], [time])
         self._events.append(event)
         self._times.append(time)
@@ -41,13 +42,13 @@ class Pending:
         events, times, self._events, self._times = self._events, self._times, [], []
         return in_columns(events, times)
 
-    def _can_wait(self, event: Any, time: float, keys: int) -> bool:
+    def _can_wait(self, lines: list[Any], time: float, keys: int) -> bool:
         settings, waiting = self._settings, len(self._events)
         if waiting >= _MOST or (settings.per_key and keys + waiting >= settings.max_keys):
             return False
         if settings.batch_seconds and math.isnan(time):
             return False
-        return settings.measure.multiplies or self._size(event.items) < LARGEST_UTILITY / 2
+        return settings.measure.multiplies or self._size(lines) < LARGEST_UTILITY / 2
 
     def _size(self, lines: list[Any]) -> float:
         """At least the lines' utilities without their signs, whichever prices count; infinite if in doubt."""

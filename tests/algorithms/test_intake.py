@@ -4,6 +4,7 @@ import copy
 import pickle
 import random
 from dataclasses import replace
+from itertools import accumulate
 
 import pytest
 from msgspec import Raw
@@ -125,9 +126,10 @@ def test_plain_lists_give_the_columns_that_events_do(seed):
     ]
     if not seed:  # More names than the first table has room for.
         baskets += [[f"item {number}", number] for number in range(20_000)]
-    quick, slow = bare_baskets(baskets), to_transactions(iter(baskets))
-    assert (quick.items, quick.offsets.tolist()) == (slow.items, slow.offsets.tolist())
-    assert quick.codes.tolist() == slow.codes.tolist()
+    for read in (bare_baskets(baskets), to_transactions(iter(baskets))):
+        assert [read.items[code] for code in read.codes] == [str(item) for own in baskets for item in own]
+        assert read.offsets.tolist() == [0, *accumulate(map(len, baskets))]
+        assert len(set(read.items)) == len(read.items)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,14 @@ def load_word(_: Any, text: Any, position: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def load_big_endian(_: Any, text: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bswap(builder.load(_address(context, builder, signature, arguments), align=1))
+
+    return types.uint64(text, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def store_word(_: Any, text: Any, position: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=1)

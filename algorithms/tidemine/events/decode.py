@@ -12,6 +12,7 @@ from tidemine.errors import Rejection
 from tidemine.events.bounds import past_limits, strip_registry_header
 from tidemine.events.columns import to_columns
 from tidemine.events.mapping import STANDARD, EventMapping
+from tidemine.events.packed import PackedEvent, packer
 from tidemine.events.schema import Shape
 from tidemine.events.selecting import SKIP, select
 from tidemine.events.timestamps import parse_timestamps
@@ -24,7 +25,7 @@ _MARK_IT = "; if a mapped field may be missing, list it in the mapping's optiona
 
 class Decoded(NamedTuple):
     messages: list[Any]
-    """The good ones, as the shape's type."""
+    """The good ones. A whole event is a `PackedEvent`, and any other has its shape's type."""
     times: list[float]
     """Their timestamps in Unix seconds, or NaN."""
     places: Ints
@@ -89,17 +90,18 @@ def _decode_each(
     """The messages that decode, and their places. The others are added to `rejections`."""
     good: list[Any] = []
     failed: list[int] = []
-    decode, rest = _decoder(shapes[0]), iter(bodies)
+    decode, pack, rest = _decoder(shapes[0]), _packer(shapes[0]), iter(bodies)
     while True:
         try:
-            good.extend(map(decode, rest))  # After a failure, this goes on from the next message.
+            # After a failure, this goes on from the next message.
+            good.extend(map(pack, map(decode, rest)) if pack else map(decode, rest))
             return good, np.delete(places, failed) if failed else places
         except _FAILURES:
             row = len(good) + len(failed)
         body, errors = strip_registry_header(bodies[row]), []
         for shape in shapes:
             if not isinstance(outcome := _attempt(body, shape), Exception):
-                good.append(outcome)
+                good.append(packer(shape)(outcome) if _packer(shape) else outcome)
                 break
             errors.append(outcome)
         else:
@@ -112,6 +114,11 @@ def _decode_each(
 def _decoder(shape: Shape) -> Callable[[bytes], Any]:
     # Not strict, since producers that keep money exact write it as text: "3.39".
     return msgspec.json.Decoder(shape.message, strict=False).decode
+
+
+def _packer(shape: Shape) -> Callable[[Any], PackedEvent] | None:
+    """Events with readings in their lines are left as they are, to be gathered."""
+    return packer(shape) if shape.form == "event" and not shape.further else None
 
 
 def _attempt(body: bytes, shape: Shape) -> Any:

@@ -15,11 +15,12 @@ from tidemine.events.columns import to_columns
 from tidemine.events.decode import decode_events, reworded
 from tidemine.events.encode import to_events
 from tidemine.events.mapping import WITH_KEYS, EventMapping
+from tidemine.events.packed import PackedEvent, packer
 from tidemine.events.schema import Shape
 from tidemine.events.timestamps import parse_timestamp
 from tidemine.model.transactions import Transactions
 
-_EVENT = Shape(WITH_KEYS).message
+_EVENT, _pack = Shape(WITH_KEYS).message, packer(Shape(WITH_KEYS))
 _TUPLE_FIELDS = ("item", "quantity", "price")
 _FORMS = 'a list of items, a dict like {"bread": 2}, or an event like {"items": [...]}'
 
@@ -37,22 +38,22 @@ def to_transactions(transactions: Iterable[Any]) -> Transactions:
         return baskets
     events, times = [], []
     for position, transaction in enumerate(transactions):
-        event, time = checked_event(transaction, position)
+        event, time, _ = checked_event(transaction, position)
         events.append(event)
         times.append(time)
     return in_columns(events, times)
 
 
-def checked_event(transaction: Any, position: int = 0) -> tuple[Any, float]:
-    """A transaction as an event that shares nothing with it, and its time or NaN."""
+def checked_event(transaction: Any, position: int = 0) -> tuple[PackedEvent, float, list[Any]]:
+    """A transaction as an event that shares nothing with it, its time or NaN, and its lines."""
     try:
         event = _checked(_as_event(transaction))
-        return event, nan if event.timestamp is None else parse_timestamp(event.timestamp)
+        return _pack(event), nan if event.timestamp is None else parse_timestamp(event.timestamp), event.items
     except (ValueError, TypeError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"transaction {position + 1}: {reworded(error)}") from None
 
 
-def in_columns(events: list[Any], times: list[float]) -> Transactions:
+def in_columns(events: list[PackedEvent], times: list[float]) -> Transactions:
     return to_columns(events, times, WITH_KEYS, None)
 
 

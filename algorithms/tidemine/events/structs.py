@@ -61,7 +61,9 @@ def _struct(title: str, tree: dict[str, Any], namespace: dict[str, Any]) -> Any:
         default = msgspec.NODEFAULT if branch.required else None
         members.append((branch.attribute, branch.kind, msgspec.field(default=default, name=written)))
     # Events hold no cycles, so the collector need not follow them.
-    struct = msgspec.defstruct(title, members, namespace=namespace, kw_only=True, frozen=True, gc=False)
+    struct = msgspec.defstruct(
+        title, members, namespace=namespace, kw_only=True, frozen=True, gc=False, omit_defaults=True
+    )
     for attribute, getter in getters.items():
         setattr(struct, attribute, property(getter))
     return struct

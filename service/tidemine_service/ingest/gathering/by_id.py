@@ -5,11 +5,12 @@ it again, and it then closes as a revision of the whole.
 """
 
 from tidemine.events import EventMapping
+from tidemine.events.packed import line_fields
 from tidemine.model.transactions import REVISE
 from tidemine_service.config.gather import GatherConfig
 from tidemine_service.ingest.gathering.assembly import Assembly, Part
 from tidemine_service.ingest.gathering.bands import RefusedError
-from tidemine_service.ingest.gathering.groups import Group, Line, line_fields
+from tidemine_service.ingest.gathering.groups import Group, Line
 
 _UNKNOWN = (
     "it changes a line of a transaction that is not remembered; if that one is still in a window, "

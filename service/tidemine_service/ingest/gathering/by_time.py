@@ -2,10 +2,11 @@
 
 from math import inf
 
+from tidemine.events.packed import line_fields
 from tidemine_service.config.gather import GatherConfig
 from tidemine_service.ingest.gathering.assembly import Assembly, Part
 from tidemine_service.ingest.gathering.bands import RefusedError
-from tidemine_service.ingest.gathering.groups import Line, line_fields
+from tidemine_service.ingest.gathering.groups import Line
 
 
 class ByTime:

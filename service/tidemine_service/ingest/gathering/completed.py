@@ -3,21 +3,15 @@
 from math import nan
 from typing import Any
 
-import msgspec
 import numpy as np
 
+from tidemine.events.packed import PackedEvent, pack_lines
 from tidemine.model.transactions import REVISE, SEPARATE, VOID
 from tidemine_service.ingest.decoding import Decoder, Messages
 from tidemine_service.ingest.events import Events
 from tidemine_service.ingest.gathering.groups import Group, Key, Line
 from tidemine_service.ingest.headers import Header, Headers
 from tidemine_service.ingest.records import Records
-
-
-class _Event(msgspec.Struct, gc=False):
-    id: str | None
-    key: Key
-    items: list[Line]
 
 
 class Completed:
@@ -31,7 +25,8 @@ class Completed:
 
     def add_group(self, group: Group) -> None:
         lines = [*group.lines, *[Line(item, probability=chance) for item, chance in group.bands.items()]]
-        event = _Event(group.label if isinstance(group.label, str) else None, group.key, lines)
+        id = group.label if isinstance(group.label, str) else None
+        event = PackedEvent(id, None, group.key, len(lines), pack_lines(lines))
         # What closes for the first time may be the late rest of a receipt, and must not replace its start.
         action = SEPARATE if not group.was_given else REVISE if lines else VOID
         time = nan if group.time is None else group.time

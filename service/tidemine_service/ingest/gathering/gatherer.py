@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tidemine.errors import Rejection
+from tidemine.events.packed import PackedEvent, packer
 from tidemine.model.transactions import ADD, VOID
 from tidemine_service.ingest.decoding import Decoder, Messages
 from tidemine_service.ingest.events import Events, rejected_records
@@ -61,15 +62,18 @@ class Gatherer:
     def add(self, records: Records, messages: Messages, now: float) -> Events:
         """Take some records, as decoded. Returns the transactions that they complete."""
         assembly, rule, readings = self._assembly, self._rule, self._readings
-        whole_event = self._config.shapes(self._decoder.mapping)[-1].message
+        with_lines = self._config.shapes(self._decoder.mapping)[-1]
+        may_list_readings = with_lines.message
         most_bytes = self._config.open_megabytes * 1e6
         rejections = list(messages.rejections)
         parts = _parts(records, messages, now)
         for part, place, time in zip(parts, messages.places.tolist(), messages.times, strict=True):
             try:
-                is_whole = type(part.message) is whole_event and not (
+                if type(part.message) is may_list_readings and not (
                     readings and readings.are_listed_in(part.message)
-                )
+                ):
+                    part.message = packer(with_lines)(part.message)
+                is_whole = type(part.message) is PackedEvent
                 if is_whole or part.action == VOID:
                     if is_whole or rule.void(part, self._move_clock(part)):
                         whole = part.message, time, part.received, part.key, records, place, part.action

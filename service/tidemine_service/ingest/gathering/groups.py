@@ -4,7 +4,6 @@ import heapq
 from bisect import insort
 from collections import OrderedDict
 from collections.abc import Iterable
-from operator import attrgetter
 
 import msgspec
 
@@ -18,16 +17,14 @@ GROUP_BYTES, LINE_BYTES, LINE_ID_BYTES, BAND_BYTES = 900, 170, 110, 400
 
 
 class Line(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """It has the standard fields, in their order."""
+
     item: str | int
     quantity: float | None = None
     price: float | None = None
     amount: float | None = None
     probability: float | None = None
     cost: float | None = None
-
-
-line_fields = attrgetter(*Line.__struct_fields__)
-"""Picks a `Line`'s values out of a decoded message."""
 
 
 class Group(msgspec.Struct, array_like=True, gc=False):
