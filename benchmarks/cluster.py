@@ -164,7 +164,9 @@ class Pace(NamedTuple):
 
 
 def processor_seconds(processes: Iterable[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+    """With those of their children."""
+    every = [each for process in processes for each in (process, *process.children())]
+    return sum(sum(process.cpu_times()[:2]) for process in every)
 
 
 def drain(instances: Sequence[Instance], events: int) -> Pace:

@@ -118,5 +118,5 @@ def test_fuzzed_batches_are_refused_or_stay_inside_their_bytes():
         except CorruptRecordError:
             refused += 1
         else:
-            assert all(part is None or part in data for part in records.keys + records.values)
+            assert all(part is None or part in data for part in [*records.keys, *records.values])
     assert refused

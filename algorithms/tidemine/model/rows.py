@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from itertools import filterfalse, repeat
+from itertools import count, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -166,17 +166,23 @@ class Vocabulary:
     def codes_of(self, items: list[str]) -> Codes:
         """The codes of distinct names."""
         known = self._codes
-        fresh = list(filterfalse(known.__contains__, items))
-        known.update(zip(fresh, range(len(known), len(known) + len(fresh)), strict=True))
-        self.items += fresh
-        self._name_bytes += sum(map(str.__sizeof__, fresh))
-        return np.fromiter(map(known.__getitem__, items), np.int32, len(items))
+        codes = np.fromiter(map(known.get, items, repeat(-1)), np.int32, len(items))
+        if len(places := np.flatnonzero(codes < 0)):
+            fresh = items if len(places) == len(items) else list(map(items.__getitem__, places.tolist()))
+            codes[places] = np.arange(len(known), len(known) + len(fresh))
+            known.update(zip(fresh, count(len(known))))
+            self.items += fresh
+            self._name_bytes += sum(map(str.__sizeof__, fresh))
+        return codes
 
     def adopt(self, rows: Rows) -> Rows:
         """The same rows in this vocabulary's codes."""
         used = rows.used_codes()
+        names = (
+            rows.items if len(used) == len(rows.items) else list(map(rows.items.__getitem__, used.tolist()))
+        )
         codes = np.empty(len(rows.items), np.int32)
-        codes[used] = self.codes_of(list(map(rows.items.__getitem__, used.tolist())))
+        codes[used] = self.codes_of(names)
         return rows.recoded(self.items, recode(rows.codes, codes))
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
+from tidemine.common.threads import thread_count
 from tidemine.constraints.constraint import column_of
 from tidemine.errors import SettingError
 from tidemine_service.config.events import EventsConfig
@@ -34,6 +35,13 @@ class LimitsConfig(Table):
     )
     requests_per_second: Whole = Field(1000, ge=1, description="Refuse requests sent faster than this.")
     waiting_requests: Whole = Field(1000, ge=1, description="Refuse requests while this many are unanswered.")
+    decoding_processes: Whole | None = Field(
+        None, ge=0, le=64, description="Further processes for a backlog; by default the spare cores, up to 2."
+    )
+
+    @property
+    def most_decoding_processes(self) -> int:
+        return min(thread_count(None) - 1, 2) if self.decoding_processes is None else self.decoding_processes
 
 
 class Config(Table):

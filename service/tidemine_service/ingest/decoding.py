@@ -17,6 +17,9 @@ from tidemine.events.schema import Shape
 from tidemine.limits import LATEST_TIME
 from tidemine.model.transactions import Transactions
 from tidemine_service.config import Config
+from tidemine_service.config.events import EventsConfig
+from tidemine_service.config.gather import GatherConfig
+from tidemine_service.config.registry import RegistryConfig
 from tidemine_service.ingest.debezium import Debezium
 from tidemine_service.ingest.keys import key_texts, registry_documents
 from tidemine_service.ingest.records import Records
@@ -45,6 +48,22 @@ class Messages(NamedTuple):
     """Each as JSON, where it came in an envelope."""
 
 
+class WholeEvents(NamedTuple):
+    """The same in columns, where each message is a transaction."""
+
+    transactions: Transactions
+    rejections: list[Rejection]
+    skipped: int
+
+
+class Feed(NamedTuple):
+    """The tables of the configuration that say how to read a message."""
+
+    events: EventsConfig
+    gather: GatherConfig | None
+    schema_registry: RegistryConfig | None
+
+
 def received_times(records: Records) -> Floats:
     """Kafka's times in Unix seconds, NaN where a message has none."""
     seconds = records.timestamps / 1000
@@ -53,8 +72,9 @@ def received_times(records: Records) -> Floats:
 
 
 class Decoder:
-    def __init__(self, config: Config, patience: float = _LOOP_PATIENCE_SECONDS) -> None:
+    def __init__(self, config: Config | Feed, patience: float = _LOOP_PATIENCE_SECONDS) -> None:
         """`patience` is how many seconds to wait for the Schema Registry."""
+        self.feed = Feed(config.events, config.gather, config.schema_registry)
         self.mapping, self.gather = config.events, config.gather
         self.registry = Transcoder(config.schema_registry, patience) if config.schema_registry else None
         event = Shape(self.mapping)
@@ -63,13 +83,14 @@ class Decoder:
 
     def messages(self, records: Records) -> Messages:
         """Raises RegistryAwayError, and then nothing has changed."""
-        values, unread = self.registry.to_json(records.values) if self.registry else (records.values, [])
+        values, message_keys = list(records.values), list(records.keys)
+        values, unread = self.registry.to_json(values) if self.registry else (values, [])
         if self._debezium is None:
             decoded, rows = decode_messages(values, self._shapes), None
         else:
-            decoded, rows = self._changes(self._debezium, values, records.keys)
+            decoded, rows = self._changes(self._debezium, values, message_keys)
         rejections = {rejection.position: rejection for rejection in (*decoded.rejections, *unread)}
-        keys = self._keys(records, decoded, rejections)
+        keys = self._keys(records, message_keys, decoded, rejections)
         messages, times, places, _, actions = decoded
         if rejections and not (kept := ~np.isin(places, list(rejections))).all():
             chosen = np.flatnonzero(kept).tolist()
@@ -81,6 +102,10 @@ class Decoder:
         return Messages(
             messages, times, received, keys, places, sorted(rejections.values()), actions, skipped, rows
         )
+
+    def whole_events(self, records: Records) -> WholeEvents:
+        messages = self.messages(records)
+        return WholeEvents(self.columns(messages), messages.rejections, messages.skipped)
 
     def columns(self, events: Messages) -> Transactions:
         transactions = to_columns(events.decoded, events.times, self.mapping, events.places, events.actions)
@@ -101,11 +126,17 @@ class Decoder:
             places=rows.places[decoded.places], rejections=rejections + rows.rejections
         ), good
 
-    def _keys(self, records: Records, decoded: Decoded, rejections: dict[int, Rejection]) -> Array:
+    def _keys(
+        self,
+        records: Records,
+        message_keys: list[bytes | None],
+        decoded: Decoded,
+        rejections: dict[int, Rejection],
+    ) -> Array:
         """Adds a rejection for each message that lacks the key's header."""
         mapping, places = self.mapping, decoded.places
         if mapping.uses_message_key:
-            return key_texts(records.keys, mapping.key_format, self.registry)[places]
+            return key_texts(message_keys, mapping.key_format, self.registry)[places]
         if mapping.key_header is None:
             keys = keys_of([message.key for message in decoded.messages])
             return np.full(len(places), None) if keys is None else keys

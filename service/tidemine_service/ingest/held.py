@@ -49,7 +49,7 @@ def _from_format_1(records: Records, decoder: Decoder) -> Events:
     mapping = STANDARD if decoder.gather else decoder.mapping.lenient()
     transactions, rejections = decode_events(records.values, mapping)
     places = transactions.places
-    keys = transactions.keys if mapping.key else key_texts(records.keys)[places]
+    keys = transactions.keys if mapping.key else key_texts(list(records.keys))[places]
     transactions = replace(transactions, keys=keys, received=received_times(records)[places])
     unusable = rejected_records(records, rejections)
     if decoder.gather:

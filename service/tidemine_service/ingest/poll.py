@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from tidemine_service.ingest.decoding import Decoder, Messages
+from tidemine_service.ingest.decoding import Decoder, Messages, WholeEvents
 from tidemine_service.ingest.events import Events, rejected_records
 from tidemine_service.ingest.gathering import Gatherer
 from tidemine_service.ingest.records import Records
@@ -15,6 +15,7 @@ class Poll:
         """`now` is the wall clock."""
         self.audience = audience
         self.records, self._decoder, self._now = records, decoder, now
+        self._whole: WholeEvents | None = None
         self._later: dict[int, Poll] = {}
         self._events: dict[Gatherer | None, Events] = {}
 
@@ -30,6 +31,17 @@ class Poll:
         if runs[0][0] is self.records:
             return [self]
         return [Poll(records, self._decoder, self._now, audience) for records, audience in runs]
+
+    def decode(self, decoded: WholeEvents | None = None) -> int:
+        """Decode now, unless another process has. Returns how many are skipped. Raises RegistryAwayError."""
+        self._whole = decoded or self._whole
+        if not self.records:
+            return 0
+        return self.messages.skipped if self._decoder.gather else self._decoded().skipped
+
+    def _decoded(self) -> WholeEvents:
+        self._whole = self._whole or self._decoder.whole_events(self.records)
+        return self._whole
 
     @cached_property
     def messages(self) -> Messages:
@@ -53,5 +65,7 @@ class Poll:
         return Gatherer(self._decoder).add_and_close(self.records, self.messages, self._now)
 
     def _whole_events(self) -> Events:
-        unusable = rejected_records(self.records, self.messages.rejections)
-        return Events(self._decoder.columns(self.messages), self.records, self._decoder.mapping, unusable)
+        transactions, rejections, _ = self._decoded()
+        return Events(
+            transactions, self.records, self._decoder.mapping, rejected_records(self.records, rejections)
+        )

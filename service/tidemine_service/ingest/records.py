@@ -25,8 +25,8 @@ class Record(NamedTuple):
 class Records:
     """Records of one input partition, in columns."""
 
-    keys: list[bytes | None]
-    values: list[bytes | None]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
     timestamps: Floats
     offsets: Ints
     headers: Headers | None = None
@@ -67,8 +67,8 @@ class Records:
 
     def __add__(self, later: "Records") -> "Records":
         return Records(
-            self.keys + later.keys,
-            self.values + later.values,
+            [*self.keys, *later.keys],
+            [*self.values, *later.values],
             np.append(self.timestamps, later.timestamps),
             np.append(self.offsets, later.offsets),
             joined(self.headers, len(self), later.headers),

@@ -84,7 +84,7 @@ class SwitchingInput(DirectInput):
         ]
         if any(cursor.position != starts[cursor.partition] for cursor in cursors):
             return
-        if not starts.keys() <= pipeline.wanted():  # Records may wait to be decoded.
+        if pipeline.has_unconsumed or not starts.keys() <= pipeline.wanted():
             return
         # Nothing more is read, so what is stored now stays the last.
         self._parts.reader.holds_events = True

@@ -308,6 +308,15 @@ class Consumer(KafkaConsumer):  # type: ignore[misc]
         self._fetcher.PartitionRecords = lambda offset, place, batches, **rest: _Fetched(
             offset, place, WholeBatches(batches) if place.topic in whole_batches else batches, **rest
         )
+        self._fetcher._send_fetches_async = self._send_fetches_if_drained
+
+    async def _send_fetches_if_drained(self) -> Any:
+        """A fetch leaves out the partitions whose records wait here, and the broker holds it for the others.
+
+        Where a response came just as a poll began, that stalled a backlog for `fetch_max_wait_ms`.
+        """
+        fetcher = self._fetcher
+        return [] if fetcher._completed_fetches else await Fetcher._send_fetches_async(fetcher)
 
     def prefetch(self) -> None:
         """Send the next fetch now, so that the broker works on it while the last one is decoded."""

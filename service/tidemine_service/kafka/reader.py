@@ -44,6 +44,7 @@ class Reader:
     def reposition(self) -> None:
         """Follow a change of the pipeline's shards."""
         pipeline, layout = self._pipeline, self._layout
+        pipeline.forget_unconsumed()
         for partition, start in pipeline.starts().items():
             if start < layout.base(partition):  # A miner that was away when rekeying began.
                 pipeline.expire(partition, layout.base(partition))
@@ -88,7 +89,7 @@ class Reader:
             if place.topic == self._layout.topic:
                 records, base = unpack(polled).since(before), self._layout.base(place.partition)
                 records = replace(records, offsets=records.offsets + base) if base else records
-                self._pipeline.consume(place.partition, records, position + base)
+                self._pipeline.consume(place.partition, records, position + base, position < end)
             else:
                 self._pipeline.read_requests(place.partition, polled, position)
         return bool(polled) and position < end
@@ -96,7 +97,7 @@ class Reader:
     def _pace(self, seconds: float, has_backlog: bool) -> None:
         """Fetch what can be worked through in a moment, whatever the compression and the number of miners."""
         if has_backlog or seconds > _WORK_SECONDS:
-            size = self._consumer.fetch_bytes * min(_WORK_SECONDS / max(seconds, 1e-3), 1.25)
+            size = self._consumer.fetch_bytes * min(_WORK_SECONDS / max(seconds, 1e-3), 1.1)
             self._consumer.fetch_bytes = int(min(max(size, _LEAST_FETCH), _MOST_FETCH))
 
     def _pause_unwanted(self) -> None:

@@ -27,7 +27,7 @@ from tidemine_service.pipeline.pipeline import Pipeline
 from tidemine_service.telemetry.logs import log
 from tidemine_service.telemetry.monitor import Monitor, State
 
-LONGEST_POLL = 0.05
+_SHORTEST_POLL, LONGEST_POLL = 0.002, 0.05
 _LOOK_SECONDS = 0.25
 _DRAIN_SECONDS = 8
 
@@ -134,11 +134,13 @@ class Session:
             self._catalogue.catch_up()
 
     def _poll_seconds(self) -> float:
-        """Nothing can wake a poll when a search ends, so polls are short while a young one runs."""
+        """Nothing can wake a poll when decoding or a search ends, so polls are short until then."""
+        if self.pipeline.is_decoding:
+            return _SHORTEST_POLL
         if not self.pipeline.is_searching:
             self._searching_since = self._clock.monotonic()
             return LONGEST_POLL
-        return min(0.002 + (self._clock.monotonic() - self._searching_since) / 50, LONGEST_POLL / 5)
+        return min(_SHORTEST_POLL + (self._clock.monotonic() - self._searching_since) / 50, LONGEST_POLL / 5)
 
     def _state(self, is_warm: bool) -> tuple[State, str]:
         pipeline = self.pipeline

@@ -10,6 +10,7 @@ from tidemine.common.arrays import Bytes, Ints, offsets_of
 from tidemine.common.compiled import kernel, step
 from tidemine_service.ingest.headers import Headers
 from tidemine_service.ingest.records import Records
+from tidemine_service.ingest.slices import Slices
 from tidemine_service.kafka.internals import WholeBatch
 
 _LOG_APPEND_TIME = 1
@@ -37,19 +38,12 @@ def unpack(polled: Sequence[Any]) -> Records:
         b.max_timestamp if b.timestamp_type == _LOG_APPEND_TIME else b.first_timestamp for b in batches
     ]
     return Records(
-        _cut(data, fields[2], fields[3]),
-        _cut(data, fields[4], fields[5]),
+        Slices(data, fields[2], fields[3]),
+        Slices(data, fields[4], fields[5]),
         np.repeat(np.array(first_times, np.float64), counts) + np.where(is_stamped, 0, fields[0]),
         np.repeat(np.array([batch.base_offset for batch in batches], np.int64), counts) + fields[1],
         Headers(data, np.repeat(np.arange(counts.sum()), fields[6]), spans) if len(spans) else None,
     )
-
-
-def _cut(data: bytes, starts: Ints, stops: Ints) -> list[bytes | None]:
-    return [
-        None if stop < start else data[start:stop]
-        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)
-    ]
 
 
 @kernel

@@ -40,7 +40,12 @@ class Pipeline:
         self._lock = threading.RLock()
         self.view = View(context, self._groups, self._lock)
         self._reporter = Reporter(context)
-        self._undecoded = Undecoded(context.decoder, context.clock, context.monitor.metrics)
+        self._undecoded = Undecoded(
+            context.decoder,
+            context.config.limits.most_decoding_processes,
+            context.clock,
+            context.monitor.metrics,
+        )
         self._ends: Mapping[int, int] = {}
         self._upstream = 0
         self._runs_on_from = self._ends_asked_at = -math.inf
@@ -87,10 +92,25 @@ class Pipeline:
     def request_start(self, partition: int) -> int:
         return min(shard.requests.positions.get(partition, 0) for shard in self.shards.values())
 
-    def consume(self, partition: int, records: Records, position: int) -> None:
-        """`position` is the next offset to read, which transaction markers can put past the last record."""
-        self._undecoded.add(partition, records, position, start := self._start(partition))
+    def consume(self, partition: int, records: Records, position: int, has_more: bool = False) -> None:
+        """`position` is the next offset to read, which transaction markers can put past the last record.
+
+        If the partition `has_more`, the records may reach the miners only in a later call or `step`.
+        """
+        self._undecoded.add(partition, records, position, start := self._start(partition), has_more)
         self._consume_decoded(partition, start)
+
+    def forget_unconsumed(self) -> None:
+        """Call it before reading from `starts()` again."""
+        self._undecoded.clear()
+
+    @property
+    def has_unconsumed(self) -> bool:
+        return bool(self._undecoded.partitions)
+
+    @property
+    def is_decoding(self) -> bool:
+        return self._undecoded.is_decoding
 
     def _start(self, partition: int) -> int:
         """-1 if no miner reads the partition."""
@@ -172,7 +192,7 @@ class Pipeline:
         """The input partitions to read now."""
         if self.is_full or any(shard.is_congested for shard in self.shards.values()):
             return set()
-        wanted = {cursor.partition for _, cursor in self._cursors()} - set(self._undecoded.partitions)
+        wanted = {cursor.partition for _, cursor in self._cursors()} - self._undecoded.stalled
         if self.nbytes * 2 <= self.memory_limit:
             return wanted
         # Events ahead of a watermark wait in memory, so read only the partitions that hold it back.
@@ -185,8 +205,8 @@ class Pipeline:
         )
 
     def step(self) -> None:
-        """Do what has fallen due, and commit what is ready. Never waits."""
-        for partition in self._undecoded.partitions if self._undecoded.is_due else ():
+        """Do what has fallen due, and commit what is ready. Waits for no search and no commit."""
+        for partition in self._undecoded.due():
             self._consume_decoded(partition, self._start(partition))
         now = self._clock.monotonic()
         # An instance that was frozen must not take the input for drained all that time.
@@ -239,3 +259,4 @@ class Pipeline:
         for number in list(self.shards):
             self.drop(number)
         self.context.runner.close()
+        self._undecoded.close()

@@ -136,7 +136,7 @@ class Gatherer:
 def _parts(records: Records, messages: Messages, now: float) -> list[Part]:
     received = np.where(np.isnan(messages.received), now, messages.received)
     moments = np.where(np.isnan(messages.times), received, messages.times)
-    message_keys = map(records.keys.__getitem__, messages.places.tolist())
+    message_keys = map(list(records.keys).__getitem__, messages.places.tolist())
     actions = [ADD] * len(moments) if messages.actions is None else messages.actions.tolist()
     times = received.tolist(), np.minimum(received, now).tolist(), moments.tolist()
     return list(map(Part, messages.decoded, messages.keys.tolist(), message_keys, *times, actions))
