@@ -46,6 +46,7 @@ class Batch:
         "_voids",
         "edition",
         "number",
+        "places",
     )
 
     def __init__(
@@ -58,7 +59,7 @@ class Batch:
     ) -> None:
         """With a tail, `like` is what unpacks it, and `size` counts all of the batch's rows."""
         self.number, self._pieces, self._tail, self._like = number, pieces, tail, like
-        self._size = sum(map(len, pieces)) if size is None else size
+        self._size = self.places = sum(map(len, pieces)) if size is None else size
         self._summary: Summary | None = None
         self._voids: tuple[Ints, Rows] | None = None
         self.edition = 0
@@ -76,7 +77,7 @@ class Batch:
         """From rows among which voids stand in their places."""
         is_void = rows.voids()
         batch = cls.of(number, rows[~is_void] if is_void.any() else rows, like)
-        batch.edition = edition
+        batch.edition, batch.places = edition, len(rows)
         if is_void.any():
             voids = rows[is_void]
             batch._voids = np.flatnonzero(is_void), voids.only_lines(np.zeros(len(voids.codes), np.bool_))
@@ -84,10 +85,6 @@ class Batch:
 
     def __len__(self) -> int:
         return self._size
-
-    @property
-    def places(self) -> int:
-        return self._size + (len(self._voids[0]) if self._voids else 0)
 
     def with_voids(self) -> "Batch":
         """A batch with a row for each place, as it is stored."""
@@ -130,16 +127,19 @@ class Batch:
 
     def extended(self, more: "Batch") -> "Batch":
         """With more rows, of which none is void."""
-        batch = self._joined(more)
-        batch._voids, batch.edition = self._voids, self.edition
-        return batch
+        if more._pieces or len(tail := self._tail + more._tail) > _MOST_PACKED_BYTES:
+            return self._joined(more)._as_state_of(self)
+        batch = Batch(self.number, self._pieces, tail, more._like, self._size + more._size)
+        return batch._as_state_of(self) if self.edition or self._voids else batch
+
+    def _as_state_of(self, earlier: "Batch") -> "Batch":
+        """Gives this new batch the other's voids and edition."""
+        self._voids, self.edition = earlier._voids, earlier.edition
+        self.places += earlier.places - earlier._size
+        return self
 
     def _joined(self, more: "Batch") -> "Batch":
         """Pieces of like size join, so there are few of them and a row is copied few times."""
-        if not more._pieces and len(self._tail) + len(more._tail) <= _MOST_PACKED_BYTES:
-            return Batch(
-                self.number, self._pieces, self._tail + more._tail, more._like, self._size + more._size
-            )
         pieces = list(self._pieces)
         joining = list(pieces_of([Batch(self.number, (), self._tail, self._like), more]))
         size = sum(piece.size for piece in joining)
@@ -156,9 +156,7 @@ class Batch:
 
     def with_rows(self, rows: Rows) -> "Batch":
         """With another row in place of each of its own."""
-        batch = Batch(self.number, (rows,))
-        batch.edition, batch._voids = self.edition, self._voids
-        return batch
+        return Batch(self.number, (rows,))._as_state_of(self)
 
     def renumbered(self, number: int) -> "Batch":
         return Batch(number, self._pieces, self._tail, self._like, self._size)
@@ -167,8 +165,7 @@ class Batch:
         """The same rows in the codes of `like`'s items."""
         pieces = tuple(piece.recoded(like.items, recode(piece.codes, new_codes)) for piece in self._pieces)
         tail = self._tail and packed.recoded(self._tail, new_codes)
-        batch = Batch(self.number, pieces, tail, like, self._size)
-        batch.edition = self.edition
+        batch = Batch(self.number, pieces, tail, like, self._size)._as_state_of(self)
         if self._voids:
             batch._voids = self._voids[0], self._voids[1].recoded(like.items, like.codes)
         return batch
@@ -195,6 +192,19 @@ class Batch:
             if piece.fingerprints is not None:
                 checksum ^= int(np.bitwise_xor.reduce(piece.fingerprints))
         return Summary(total, losses, start, end, checksum)
+
+
+def transactions_in(batches: Iterable[Batch]) -> int:
+    return sum([batch._size for batch in batches])
+
+
+def bytes_of(batches: Iterable[Batch]) -> int:
+    """The sum of their `nbytes`, with no call for a small one."""
+    return sum([b.nbytes if b._pieces or b._voids else _OVERHEAD_BYTES + len(b._tail) for b in batches])
+
+
+def with_their_voids(batches: Iterable[Batch]) -> list[Batch]:
+    return [batch.with_voids() if batch._voids else batch for batch in batches]
 
 
 def pieces_of(batches: Iterable[Batch]) -> Iterator[Rows]:

@@ -1,6 +1,6 @@
 """Cuts numbered rows into the parts that go to each window and batch."""
 
-from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 
@@ -12,16 +12,15 @@ from tidemine.model.rows import Rows
 
 def parts_of(
     rows: Rows, windows: Ints, numbers: Ints, like: Rows, copies: bool, keeps_order: bool = False
-) -> Iterator[tuple[int, Batch]]:
-    """Each part with its window, in the order of their first rows. `windows` is empty if there is one.
+) -> tuple[list[int], list[Batch]]:
+    """The parts' windows, and the parts, in the order of their first rows. `windows` is empty for one.
 
     `like` is for unpacking. With `copies`, no part is a view that keeps all of `rows` alive.
     With `keeps_order`, a part holds only rows that follow each other in their window.
     """
     is_one_window = not windows.any()
     if is_one_window and (numbers == numbers[0]).all():
-        yield 0, Batch.of(int(numbers[0]), rows.copy() if copies and rows.size > SMALL else rows, like)
-        return
+        return [0], [Batch.of(int(numbers[0]), rows.copy() if copies and rows.size > SMALL else rows, like)]
     windows = np.zeros(len(rows), np.int64) if is_one_window else windows
     is_sorted = is_one_window and not (numbers[1:] < numbers[:-1]).any()
     by = (windows,) if keeps_order else (numbers, windows)
@@ -32,13 +31,14 @@ def parts_of(
     is_small = np.add.reduceat(np.diff(rows.offsets)[order] + 1, starts) <= SMALL
     packed, row_bytes = pack(rows, order[np.repeat(is_small, stops - starts)])
     part_bytes = row_bytes[offsets_of((stops - starts) * is_small)]
-    parts = np.stack([windows[starts], numbers[starts], starts, stops, part_bytes[:-1], part_bytes[1:]])
-    for window, number, start, stop, first, last in zip(
-        *parts[:, np.argsort(order[starts])].tolist(), strict=True
-    ):
-        if first < last:
-            yield window, Batch(number, (), packed[first:last], like, stop - start)
-        elif is_sorted:
-            yield window, Batch(number, (rows[start:stop].copy() if copies else rows[start:stop],))
-        else:
-            yield window, Batch(number, (rows[order[start:stop]],))
+    turns = np.argsort(order[starts], kind="stable")
+    starts, stops, firsts, lasts = starts[turns], stops[turns], part_bytes[turns], part_bytes[turns + 1]
+    tails = [packed[first:last] for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True)]
+    parts = list(
+        map(Batch, numbers[starts].tolist(), repeat(()), tails, repeat(like), (stops - starts).tolist())
+    )
+    for place in np.flatnonzero(~is_small[turns]).tolist():
+        own = slice(starts[place], stops[place])
+        piece = rows[order[own]] if not is_sorted else rows[own].copy() if copies else rows[own]
+        parts[place] = Batch(parts[place].number, (piece,))
+    return windows[starts].tolist(), parts

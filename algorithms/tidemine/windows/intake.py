@@ -92,9 +92,7 @@ class Intake:
     def _step_by_count(self, arrival: Arrival, start: int, closes: bool) -> tuple[int, list[WindowData]]:
         store, size = self._store, self._settings.batch_size or 0
         if not start or arrival.places is not self._last_places:  # Others have arrived since its last step.
-            arrival.places = self._last_places = np.array(
-                list(map(store.newest_place, arrival.keys)), np.int64
-            )
+            arrival.places = self._last_places = store.newest_places(arrival.keys)
         stop = start + number_by_count(
             arrival.numbers[start:],
             arrival.windows[start:],
@@ -148,8 +146,9 @@ class Intake:
             rows, numbers, windows = rows[taken], numbers[taken], windows[taken] if len(windows) else windows
         # A rising threshold depends on whether a late row came before or after the next batch's first.
         keeps_order = self._settings.raises_threshold
-        for window, part in parts_of(rows, windows, numbers, like, copies, keeps_order) if len(rows) else ():
-            store.append(keys[window], part)
+        if len(rows):
+            owners, parts = parts_of(rows, windows, numbers, like, copies, keeps_order)
+            store.append(list(map(keys.__getitem__, owners)), parts)
         if len(changes):
             self._revise(arrival, changes)
         return rows

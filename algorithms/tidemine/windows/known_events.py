@@ -13,14 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.common.arrays import Array, Ints
-from tidemine.common.compiled import kernel, step
-from tidemine.model.batch import Batch, pieces_of
+from tidemine.common.compiled import brief_kernel, step
+from tidemine.common.words import prefetch
+from tidemine.model.batch import Batch, pieces_of, with_their_voids
+from tidemine.model.rows import Rows
 from tidemine.model.transactions import ADD, REVISE, SEPARATE, VOID
 from tidemine.windows.fingerprints import RULE_BITS, UNIQUE
 
 NEW, LATE, DUPLICATE, REVISION, UNMATCHED = range(-(1 << 62), -(1 << 62) - 5, -1)
 """Verdicts, which stand in for a batch number. Every real one is above `LATE`."""
 _KEY, _NUMBER, _VALUE = range(3)
+_LOOKAHEAD = 16
 _NONE = np.empty(0, np.int64)
 
 
@@ -58,33 +61,40 @@ class KnownEvents:
 
     def rebuild(self, batches: Sequence[Batch], arriving: int, rule: int, needs_ids: bool) -> None:
         """Make the table afresh from the batches that are held."""
-        batches = [batch.with_voids() for batch in batches]
-        numbers = np.repeat(np.array([batch.number for batch in batches], np.int64), list(map(len, batches)))
-        columns, start = np.zeros((3, len(numbers)), np.int64), 0
-        for piece in pieces_of(batches):
-            for place, column in enumerate((piece.fingerprints, piece.id_hashes, piece.handles)):
-                if column is not None:
-                    columns[place, start : start + len(piece)] = column
-            start += len(piece)
-        fingerprints, id_hashes, handles = columns
-        is_event = (fingerprints | handles) != 0
-        others = int(np.count_nonzero(is_event & (handles & RULE_BITS != rule)))
+        batches = with_their_voids(batches)
+        numbers = np.repeat(np.array([b.number for b in batches], np.int64), [b.places for b in batches])
+        pieces = list(map(_events_of, pieces_of(batches)))
+        events = others = 0
+        for piece in pieces:
+            in_piece, under_other_rules = _count(piece, rule)
+            events, others = events + in_piece, others + under_other_rules
         has_ids = needs_ids or self.table.has_ids or (rule == UNIQUE and others > 0)
         each = 1 + has_ids
-        held = each * int(np.count_nonzero(is_event)) + others
+        held = each * events + others
         # Rows without an id take no room, but a rebuild reads them, so they too put the next one off.
-        size = 2 * held + 3 * each * arriving // 2 + len(numbers) // 16 + 1024
+        size = 7 * held // 4 + 3 * each * arriving // 2 + len(numbers) // 16 + 1024
         self.table = Table(np.zeros((size, 3), np.int64), rule, has_ids, others > 0)
         self.room = (size * 4 // 5 - held) // each
-        _fill(self.table, Events(fingerprints, id_hashes, handles, _NONE, _NONE), numbers)
+        start = 0
+        for piece in pieces:
+            _fill(self.table, piece, numbers[start : (start := start + len(piece.handles))])
 
     def forget(self) -> None:
         self.room = -1
 
 
+def _events_of(rows: Rows) -> Events:
+    fingerprints, id_hashes, handles = (
+        np.zeros(len(rows), np.int64) if column is None else column
+        for column in (rows.fingerprints, rows.id_hashes, rows.handles)
+    )
+    return Events(fingerprints, id_hashes, handles, _NONE, _NONE)
+
+
 @step
 def judge(table: Table, events: Events, row: int, gone: int) -> int:
     """The verdict on an event, given the last batch that has left. A revision is noted at once."""
+    _look_ahead(table, events, row)
     action = events.actions[row] if len(events.actions) else ADD
     needs_target = action in (VOID, REVISE)
     if not len(events.handles) or not events.handles[row]:
@@ -116,17 +126,40 @@ def remember(table: Table, events: Events, row: int, number: int) -> None:
             _put(table.entries, events.id_hashes[row], number, events.handles[row])
 
 
-@kernel
+@brief_kernel
+def _count(events: Events, rule: int) -> tuple[int, int]:
+    """How many rows are events with ids, and how many of those were not taken under this rule."""
+    count = others = 0
+    for row, handle in enumerate(events.handles):
+        is_event = (events.fingerprints[row] | handle) != 0
+        count, others = count + is_event, others + (is_event and handle & RULE_BITS != rule)
+    return count, others
+
+
+@brief_kernel
 def _fill(table: Table, events: Events, numbers: Ints) -> None:
     for row, number in enumerate(numbers):
+        _look_ahead(table, events, row)
         remember(table, events, row, number)
         if events.handles[row] & RULE_BITS != table.rule and events.fingerprints[row]:
             _put(table.entries, events.fingerprints[row], number, events.fingerprints[row])
 
 
 @step
+def _look_ahead(table: Table, events: Events, row: int) -> None:
+    """A large table is not in the processor's cache, so ask for a later event's entry now."""
+    if row + _LOOKAHEAD < len(events.handles):
+        prefetch(table.entries, 3 * _first_slot(table.entries, events.handles[row + _LOOKAHEAD]))
+
+
+@step
+def _first_slot(entries: Ints, key: int) -> int:
+    return ((key >> 32 & 0x7FFFFFFF) * len(entries)) >> 31
+
+
+@step
 def _slot(entries: Ints, key: int) -> int:
-    slot = ((key >> 32 & 0x7FFFFFFF) * len(entries)) >> 31
+    slot = _first_slot(entries, key)
     while entries[slot, _KEY] and entries[slot, _KEY] != key:
         slot = slot + 1 if slot + 1 < len(entries) else 0
     return slot

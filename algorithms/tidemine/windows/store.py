@@ -1,9 +1,9 @@
 """A miner's windows, one for each key, and what they share: the clock's batch and the item codes."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,13 @@ from tidemine.model.rows import Rows, Vocabulary
 from tidemine.settings import Settings
 from tidemine.windows.data import WindowData
 from tidemine.windows.known_events import KnownEvents
+from tidemine.windows.ledger import Ledger
 from tidemine.windows.window import NO_BATCH, Window
 
 Key = str | None
 _FEW_ITEMS = 4096
 _DEPARTURE_BYTES = 72
+_NO_BATCH_YET = Batch(0, ())
 
 
 class Store:
@@ -33,7 +35,7 @@ class Store:
         self.known = KnownEvents()
         self.newest = NO_BATCH
         """With batches by time, the one that holds the clock."""
-        self.transactions = self._window_bytes = 0
+        self._ledger = Ledger()
         self._span, self._by_count, self._rises = (
             settings.span,
             bool(settings.batch_size),
@@ -59,21 +61,30 @@ class Store:
             self._plan_departure(key, window)
 
     @property
+    def transactions(self) -> int:
+        return self._ledger.settled().transactions
+
+    @property
     def nbytes(self) -> int:
         tables = sys.getsizeof(self.windows) + sys.getsizeof(self._open) + self.known.table.entries.nbytes
-        return self._window_bytes + self.vocabulary.nbytes + tables + _DEPARTURE_BYTES * len(self._departures)
+        departures = _DEPARTURE_BYTES * len(self._departures)
+        return self._ledger.settled().nbytes + self.vocabulary.nbytes + tables + departures
 
     def batches(self) -> list[Batch]:
-        return [batch for window in self.windows.values() for batch in window.held]
+        return list(chain.from_iterable([window.held for window in self.windows.values()]))
+
+    def newest_places(self, keys: Iterable[Key]) -> Ints:
+        """For batches by count: each window's newest batch, and how many of its places are taken."""
+        newest = [window.held[-1] if window else _NO_BATCH_YET for window in map(self.windows.get, keys)]
+        return np.column_stack([[batch.number for batch in newest], [batch.places for batch in newest]])
 
     def newest_place(self, key: Key) -> tuple[int, int]:
-        """A window's newest batch, and how many of its places are taken."""
-        window = self.windows.get(key)
+        """The same for one window, with batches of either kind."""
         if self._by_count:
-            return (window.held[-1].number, window.held[-1].places) if window else (0, 0)
-        return self.newest, sum(
-            batch.places for batch in window.between(self.newest, self.newest)
-        ) if window else 0
+            return tuple(self.newest_places([key])[0].tolist())
+        window = self.windows.get(key)
+        batches = window.between(self.newest, self.newest) if window else []
+        return self.newest, sum(batch.places for batch in batches)
 
     def snapshot(self, key: Key, newest: int | None = None) -> WindowData:
         window = self.windows.get(key)
@@ -103,34 +114,40 @@ class Store:
             self._like = rows[:0].copy()
         return rows, self._like
 
-    def append(self, key: Key, part: Batch) -> None:
-        """Add rows to the batch of their number. Where batches go by count, that is the newest."""
-        window, number = self.windows.get(key), part.number
-        if window is None:
-            window = self.windows[key] = Window(self._rises)
-            self._window_bytes += sys.getsizeof(key) + window.nbytes
-        transactions, nbytes = window.transactions, window.nbytes
-        is_oldest = not window.held or number < window.held[0].number
-        window.append(part, self._by_count or number <= self.newest)
-        if not self._by_count:
+    def append(self, keys: Sequence[Key], parts: Iterable[Batch]) -> None:
+        """Add each part to its key's batch of that number. Where batches go by count, that is the newest."""
+        windows, span = self.windows, self._span
+        self._note_changes(keys)
+        for key, part in zip(keys, parts, strict=True):
+            window, number = windows.get(key) or self._new_window(key), part.number
+            if self._by_count:
+                window.append(part, True)
+                if span and window.held[0].number <= number - span:
+                    window.drop_through(number - span)
+                continue
+            is_oldest = not window.held or number < window.held[0].number
+            window.append(part, number <= self.newest)
             if is_oldest:
                 self._plan_departure(key, window)
             if number >= self.newest:
                 self._open.add(key)
-        elif self._span:
-            window.drop_through(number - self._span)
-        self._note_change(key, window, transactions, nbytes)
+        self._ledger.settled()
+
+    def _new_window(self, key: Key) -> Window:
+        window = self.windows[key] = Window(self._rises, self._ledger)
+        self._ledger.nbytes += sys.getsizeof(key) + window.own_bytes
+        return window
 
     def revise(self, key: Key, numbers: Ints, handles: Ints, rows: Rows) -> None:
         """Put rows in the places with these batch numbers and handles. Both ascend, and no place repeats."""
         window, batches = self.windows[key], []
-        transactions, nbytes = window.transactions, window.nbytes
         starts = np.unique(numbers, return_index=True)[1].tolist()
         for start, stop in pairwise([*starts, len(numbers)]):
             for batch in window.between(numbers[start], numbers[start]):  # It may have left since.
                 batches.append(revised(batch, handles[start:stop], rows[start:stop], self._like))
         window.replace(batches, self.newest_place(key)[0])
-        self._note_change(key, window, transactions, nbytes)
+        self._note_changes([key])
+        self._ledger.settled()
 
     def move_to(self, newest: int, closes: bool) -> list[WindowData]:
         """Make a later batch by time the newest. If `closes`, give the windows as their batches end."""
@@ -141,7 +158,7 @@ class Store:
         self._all_changed |= self.settings.decay < 1
         for key in sorted(self._open, key=lambda key: self.windows[key].serial):
             window = self.windows[key]
-            transactions, nbytes, version = window.transactions, window.nbytes, window.version
+            version = window.version
             for batch in window.between(before, newest):
                 if batch.number > before:
                     window.show(batch)
@@ -151,14 +168,13 @@ class Store:
             if window.held[-1].number < newest:
                 self._open.remove(key)
             if window.version != version:
-                self._note_change(key, window, transactions, nbytes)
+                self._note_changes([key])
         self._drop_departed()
         return closed
 
-    def restore(self, key: Key, parts: Iterable[Batch], rise: int) -> None:
+    def restore(self, key: Key, parts: Sequence[Batch], rise: int) -> None:
         """Add a stored window's batches, which are in the store's codes."""
-        for part in parts:
-            self.append(key, part)
+        self.append([key] * len(parts), parts)
         if key in self.windows:
             self.windows[key].rise = rise
         self._drop_departed()
@@ -193,17 +209,14 @@ class Store:
             window = self.windows.get(key)
             if window is None or (window.serial, window.departure) != (serial, number):
                 continue  # A late event has made an older batch since.
-            transactions, nbytes = window.transactions, window.nbytes
             window.drop_through(last)
-            self._note_change(key, window, transactions, nbytes)
+            self._note_changes([key])
             if window.held:
                 self._plan_departure(key, window)
             else:
-                self._window_bytes -= sys.getsizeof(key) + self.windows.pop(key).nbytes
+                self._ledger.nbytes -= sys.getsizeof(key) + self.windows.pop(key).own_bytes
+        self._ledger.settled()
 
-    def _note_change(self, key: Key, window: Window, transactions: int, nbytes: int) -> None:
-        """Takes what the window held before."""
-        self.transactions += window.transactions - transactions
-        self._window_bytes += window.nbytes - nbytes
+    def _note_changes(self, keys: Iterable[Key]) -> None:
         if self._changed is not None:
-            self._changed.add(key)
+            self._changed.update(keys)

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from tidemine.model.batch import Batch
 from tidemine.windows.data import WindowId
+from tidemine.windows.ledger import Ledger
 from tidemine.windows.rise import Rise
 
 NO_BATCH = -(1 << 62)
@@ -17,26 +18,23 @@ _number = attrgetter("number")
 class Window:
     """The store says which batch is the newest. Later ones are ahead of the clock, and wait unseen."""
 
-    __slots__ = ("_bytes", "_rise", "departure", "held", "id", "serial", "transactions", "version")
+    __slots__ = ("_ledger", "_rise", "departure", "held", "id", "serial", "version")
 
-    def __init__(self, rises: bool) -> None:
+    def __init__(self, rises: bool, ledger: Ledger) -> None:
         self.id = WindowId()
         self.held: list[Batch] = []
         """In the order of their numbers."""
-        self.transactions, self._bytes = 0, _OVERHEAD_BYTES
         self.serial = self.version = next(_versions)
         """`serial` orders windows by age, and `version` changes whenever what a search sees does."""
         self.departure = NO_BATCH
         """The batch at whose leaving the store will next look at this window."""
         self._rise = Rise() if rises else None
+        self._ledger = ledger
 
     @property
-    def batches(self) -> dict[int, Batch]:
-        return {batch.number: batch for batch in self.held}
-
-    @property
-    def nbytes(self) -> int:
-        return self._bytes + (self._rise.nbytes if self._rise else 0)
+    def own_bytes(self) -> int:
+        """Without its batches."""
+        return _OVERHEAD_BYTES + (self._rise.nbytes if self._rise else 0)
 
     @property
     def rise(self) -> int:
@@ -49,19 +47,19 @@ class Window:
 
     def append(self, part: Batch, is_seen: bool) -> None:
         """Add rows to the batch of their number."""
-        held, rise = self.held, self._rise
-        if rise and rise.started is not None and part.number < rise.started:
-            part = part.delayed(rise.started - part.number)
-        place = len(held) - 1
-        if not held or held[place].number != part.number:
-            place = bisect_left(held, part.number, key=_number)
-        if place < len(held) and (before := held[place]).number == part.number:
-            after = held[place] = before.extended(part)
-            self._bytes += after.nbytes - before.nbytes
+        held, rise, number = self.held, self._rise, part.number
+        if rise and rise.started is not None and number < rise.started:
+            part = part.delayed(rise.started - number)
+        if not held or held[-1].number < number:
+            held.append(batch := part)
         else:
-            held.insert(place, part)
-            self._bytes += part.nbytes
-        self.transactions += len(part)
+            place = -1 if held[-1].number == number else bisect_left(held, number, key=_number)
+            if (before := held[place]).number == number:
+                batch = held[place] = before.extended(part)
+                self._ledger.left.append(before)
+            else:
+                held.insert(place, batch := part)
+        self._ledger.entered.append(batch)
         if is_seen:
             self.show(part)
 
@@ -70,27 +68,32 @@ class Window:
         seen = self.through(newest) if self._rise else []
         for batch in batches:
             place = bisect_left(self.held, batch.number, key=_number)
-            self.transactions += len(batch) - len(self.held[place])
-            self._bytes += batch.nbytes - self.held[place].nbytes
+            self._ledger.left.append(self.held[place])
+            self._ledger.entered.append(batch)
             self.held[place] = batch
             if batch.number <= newest:
                 self.version = next(_versions)
-        if self._rise:
-            self._rise.revise(seen, self.held[: len(seen)])
+        if rise := self._rise:
+            self._ledger.nbytes -= rise.nbytes
+            rise.revise(seen, self.held[: len(seen)])
+            self._ledger.nbytes += rise.nbytes
 
     def show(self, part: Batch) -> None:
         """Note that searches see these rows from now on."""
         self.version = next(_versions)
-        if self._rise:
-            self._rise.see(part)
+        if rise := self._rise:
+            self._ledger.nbytes -= rise.nbytes
+            rise.see(part)
+            self._ledger.nbytes += rise.nbytes
 
     def drop_through(self, number: int) -> None:
         """Let this batch and the older ones leave."""
-        if self.held and self.held[0].number <= number:
-            leaving = self.through(number)
-            del self.held[: len(leaving)]
-            self.transactions -= sum(map(len, leaving))
-            self._bytes -= sum([batch.nbytes for batch in leaving])
+        held, leaving = self.held, 0
+        while leaving < len(held) and held[leaving].number <= number:
+            leaving += 1
+        if leaving:
+            self._ledger.left += held[:leaving]
+            del held[:leaving]
             self.version = next(_versions)
 
     def through(self, last: int) -> list[Batch]:

@@ -1,7 +1,8 @@
 """A segment: the rows that one checkpoint added to a miner's windows, over all of its keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cache
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -9,22 +10,12 @@ import numpy as np
 from tidemine.common.arrays import Ints
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 from tidemine.measures import MEASURES
-from tidemine.model.batch import Batch, rows_of
+from tidemine.model.batch import Batch, rows_of, with_their_voids
 from tidemine.model.rows import EVENT_COLUMNS, Rows
 from tidemine.settings import Settings
 from tidemine_service.checkpoint.packing import Packed, pack, require
 
 _LARGEST = 2**62
-
-
-class Run(NamedTuple):
-    """Consecutive places of one batch. A run of no rows records only that `rise` changed."""
-
-    key: str | None
-    batch: Batch
-    start: int
-    stop: int
-    rise: int
 
 
 class Index(NamedTuple):
@@ -35,12 +26,26 @@ class Index(NamedTuple):
     starts: Ints
     counts: Ints
 
+
+class Runs(NamedTuple):
+    """Each is some consecutive places of one batch. A run of no rows records only that the rise changed."""
+
+    places: Index
+    batches: list[Batch]
+    rises: Ints
+
     @classmethod
-    def of(cls, runs: Sequence[Run]) -> "Index":
-        batches = np.array([run.batch.number for run in runs], np.int64)
-        starts = np.array([run.start for run in runs], np.int64)
-        stops = np.array([run.stop for run in runs], np.int64)
-        return cls([run.key for run in runs], batches, starts, stops - starts)
+    def of(
+        cls,
+        keys: list[str | None],
+        batches: list[Batch],
+        starts: Ints,
+        stops: Ints,
+        rises: Mapping[str | None, int],
+    ) -> "Runs":
+        numbers = np.array([batch.number for batch in batches], np.int64)
+        own_rises = np.fromiter(map(rises.get, keys, repeat(0)), np.int64, len(keys))
+        return cls(Index(keys, numbers, starts, stops - starts), batches, own_rises)
 
 
 class Segment(NamedTuple):
@@ -49,14 +54,17 @@ class Segment(NamedTuple):
     rows: Rows
 
 
-def encode_segment(runs: Sequence[Run], index: Index) -> bytes:
-    with_voids = cache(Batch.with_voids)
-    rows = rows_of(with_voids(run.batch).part(run.start, run.stop) for run in runs).compact()
+def encode_segment(runs: Runs) -> bytes:
+    index, parts, with_voids = runs.places, list(runs.batches), cache(Batch.with_voids)
+    for run in np.flatnonzero(index.counts < [batch.places for batch in parts]).tolist():
+        start = int(index.starts[run])
+        parts[run] = with_voids(parts[run]).part(start, start + int(index.counts[run]))
+    rows = rows_of(with_their_voids(parts)).compact()
     arrays = {
         "batches": index.batches,
         "starts": index.starts,
         "counts": index.counts,
-        "rises": np.array([run.rise for run in runs], np.int64),
+        "rises": runs.rises,
         "lengths": np.diff(rows.offsets),
         "codes": rows.codes,
         "values": rows.values,

@@ -9,27 +9,33 @@ alive, are rewritten from memory, which bounds the log by the windows' size.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import compress, repeat
+from typing import Any
 
 import numpy as np
 
-from tidemine.common.arrays import Bools
+from tidemine.common.arrays import Bools, Ints
 from tidemine.model.batch import Batch
 from tidemine.model.revising import revised_places
 from tidemine.stream import Stream
+from tidemine_service.checkpoint.changes import Changes, changes_between
 from tidemine_service.checkpoint.documents import WindowsState, segment_name
 from tidemine_service.checkpoint.records import Edits
 from tidemine_service.checkpoint.restoring import restore_windows
-from tidemine_service.checkpoint.segments import Index, Run, encode_segment
+from tidemine_service.checkpoint.segments import Index, Runs, encode_segment
 
 _SMALL_ROWS = 2048
 _SMALL_SEGMENTS = 16
 _REWRITTEN_ROWS = 50_000
 _NO_WINDOW = 2**63 - 1
+_NONE = np.empty(0, np.int64)
 _KEY_BYTES, _RUN_BYTES = 300, 32
 
 _Place = tuple[str | None, int]
 """A key and a batch number."""
+_Run = tuple[str | None, Batch, int, int]
+"""A key, and a span of one of its batches."""
 
 
 class WindowLog:
@@ -40,7 +46,7 @@ class WindowLog:
         self._segments: dict[int, Index] = {}
         self._small: list[int] = []
         self._next_number = 0
-        self._batches: dict[str | None, dict[int, Batch]] = {}
+        self._batches: dict[str | None, Sequence[Batch]] = {}
         """As they were last stored."""
         self._rises: dict[str | None, int] = {}
         self._overridden: Counter[_Place] = Counter()
@@ -59,7 +65,9 @@ class WindowLog:
         self._next_number = max(self._segments, default=-1) + 1
         self._small = [number for number, index in self._segments.items() if _is_small(index)]
         for key, window in self._stream.windows.items():
-            self._batches[key], self._rises[key] = window.batches, window.rise
+            self._batches[key] = tuple(window.held)
+            if window.rise:
+                self._rises[key] = window.rise
             self._live_rows += sum(batch.places for batch in window.held)
         self._stored_rows = sum(int(index.counts.sum()) for index in self._segments.values())
         self._runs = sum(len(index.keys) for index in self._segments.values())
@@ -75,20 +83,25 @@ class WindowLog:
         The function that it returns works out what to store, which with many keys is too slow for the thread
         that polls. Those functions must be called once each, in order, by one thread at a time.
         """
-        stream, windows = self._stream, self._stream.windows
-        changed = {
-            key: (tuple(window.held), window.rise) if (window := windows.get(key)) else ((), 0)
-            for key in keys
-        }
+        stream, windows, rising = self._stream, self._stream.windows, self._stream.settings.raises_threshold
+        keys = list(keys)
+        changed = list(map(windows.get, keys))
+        held = [tuple(window.held) if window else () for window in changed]
+        rises = {key: window.rise for key, window in zip(keys, changed, strict=True) if window and rising}
         state = WindowsState(
             span=stream.settings.span,
             newest=stream.newest if windows and stream.settings.batch_seconds else None,
             transactions=stream.transactions,
         )
-        return partial(self._checkpoint, changed, state, afresh)
+        return partial(self._checkpoint, keys, held, rises, state, afresh)
 
     def _checkpoint(
-        self, changed: Mapping[str | None, tuple[Sequence[Batch], int]], state: WindowsState, afresh: bool
+        self,
+        keys: list[str | None],
+        held: Sequence[Sequence[Batch]],
+        rises: Mapping[str | None, int],
+        state: WindowsState,
+        afresh: bool,
     ) -> tuple[WindowsState, Edits]:
         edits: Edits = {}
         if afresh:
@@ -96,7 +109,12 @@ class WindowLog:
             self._live_rows = 0
             for number in list(self._segments):
                 self._delete(number, edits)
-        self._write([run for key, window in changed.items() for run in self._new_runs(key, *window)], edits)
+        changes = changes_between([self._batches.pop(key, ()) for key in keys], held)
+        self._batches.update(compress(zip(keys, held, strict=True), held))
+        risen = [key for key, rise in rises.items() if rise != self._rises.get(key, 0)]
+        self._rises |= rises
+        self._note_departures(keys, changes)
+        self._write(self._new_runs(keys, changes, risen), edits)
         # A sweep looks at every run, so it waits until enough rows have left to pay for that.
         if self._left_since_sweep * 8 > self._stored_rows or self._holds_dropped_rows:
             self._sweep(edits)
@@ -104,28 +122,50 @@ class WindowLog:
             self._rewrite(list(self._small), edits)
         return state.model_copy(update={"segments": _ranges(self._segments)}), edits
 
-    def _new_runs(self, key: str | None, held: Sequence[Batch], rise: int) -> list[Run]:
-        before, rise_before = self._batches.pop(key, {}), self._rises.pop(key, 0)
-        now = {batch.number: batch for batch in held}
-        for number in before.keys() - now.keys():
-            self._live_rows -= (left := before[number].places)
-            self._left_since_sweep += left + self._overridden.pop((key, number), 0)
-            self._whole_in.pop((key, number), None)
-        if not now:
-            return []
-        self._batches[key], self._rises[key] = now, rise
-        runs = []
-        for number, batch in now.items():
-            if (stored := before.get(number)) is not batch:
-                start = 0 if stored is None else stored.places
-                spans = [(start, batch.places)] if start < batch.places else []
-                if stored is not None and stored.edition != batch.edition:
-                    spans = self._with_revisions(key, stored, batch, spans)
-                runs += [Run(key, batch, *span, rise) for span in spans]
-                self._live_rows += batch.places - start
-        if not runs and rise != rise_before:
-            return [Run(key, now[max(now)], 0, 0, rise)]
-        return runs
+    def _note_departures(self, keys: list[str | None], changes: Changes) -> None:
+        old, _, earlier = changes
+        left = np.delete(np.arange(len(old.batches)), earlier[earlier >= 0])
+        self._live_rows -= (places := int(old.places[left].sum()))
+        self._left_since_sweep += places
+        for at in left.tolist() if self._overridden or self._whole_in else ():
+            place = keys[old.windows[at]], old.batches[at].number
+            self._left_since_sweep += self._overridden.pop(place, 0)
+            self._whole_in.pop(place, None)
+
+    def _new_runs(self, keys: list[str | None], changes: Changes, risen: list[str | None]) -> Runs:
+        old, new, earlier = changes
+        starts = np.append(old.places, 0)[earlier]
+        self._live_rows += int((new.places - starts).sum())
+        owners, is_plain = list(map(keys.__getitem__, new.windows.tolist())), starts < new.places
+        others: list[_Run] = []
+        editions = np.array([batch.edition for batch in old.batches] + [0])[earlier]
+        for at in np.flatnonzero((earlier >= 0) & (editions != [b.edition for b in new.batches])).tolist():
+            key, batch, added = owners[at], new.batches[at], [(int(starts[at]), int(new.places[at]))]
+            spans = self._with_revisions(key, old.batches[earlier[at]], batch, added if is_plain[at] else [])
+            others += [(key, batch, *span) for span in spans]
+            is_plain[at] = False
+        owners, batches = list(compress(owners, is_plain)), list(compress(new.batches, is_plain))
+        if risen:
+            with_runs = {*owners, *(run[0] for run in others)}
+            others += [(key, self._batches[key][-1], 0, 0) for key in risen if key not in with_runs]
+        return self._runs_of(others, owners, batches, starts[is_plain], new.places[is_plain])
+
+    def _runs_of(
+        self,
+        runs: list[_Run],
+        keys: Iterable[Any] = (),
+        batches: Iterable[Any] = (),
+        starts: Ints = _NONE,
+        stops: Ints = _NONE,
+    ) -> Runs:
+        """Some in columns, followed by those in the list."""
+        return Runs.of(
+            [*keys, *(run[0] for run in runs)],
+            [*batches, *(run[1] for run in runs)],
+            np.append(starts, np.array([run[2] for run in runs], np.int64)),
+            np.append(stops, np.array([run[3] for run in runs], np.int64)),
+            self._rises,
+        )
 
     def _with_revisions(
         self, key: str | None, stored: Batch, batch: Batch, added: list[tuple[int, int]]
@@ -139,24 +179,26 @@ class WindowLog:
         self._whole_in[place] = self._next_number
         return [(0, batch.places)]
 
-    def _write(self, runs: list[Run], edits: Edits) -> None:
-        if not runs:
+    def _write(self, runs: Runs, edits: Edits) -> None:
+        if not runs.batches:
             return
-        number, index = self._next_number, Index.of(runs)
+        number, index = self._next_number, runs.places
         self._next_number += 1
         self._segments[number] = index
         self._stored_rows += int(index.counts.sum())
-        self._runs += len(runs)
+        self._runs += len(index.keys)
         if _is_small(index):
             self._small.append(number)
-        edits[segment_name(self._name, number)] = partial(encode_segment, runs, index)
+        edits[segment_name(self._name, number)] = partial(encode_segment, runs)
 
     def _sweep(self, edits: Edits) -> None:
-        oldest = {key: min(batches) for key, batches in self._batches.items()}
+        oldest = {key: batches[0].number for key, batches in self._batches.items()}
         is_bloated = self._stored_rows > 2 * self._live_rows
         budget = _REWRITTEN_ROWS
         for number, index in list(self._segments.items()):
-            alive: Bools = index.batches >= np.array([oldest.get(key, _NO_WINDOW) for key in index.keys])
+            alive: Bools = index.batches >= np.fromiter(
+                map(oldest.get, index.keys, repeat(_NO_WINDOW)), np.int64
+            )
             if self._whole_in:
                 places = zip(index.keys, index.batches.tolist(), strict=True)
                 alive &= np.array([self._whole_in.get(place, 0) <= number for place in places])
@@ -183,17 +225,18 @@ class WindowLog:
     def _rewrite(self, numbers: list[int], edits: Edits) -> None:
         """Replace segments by one that holds the rows of theirs that are still in a window."""
         spans: dict[_Place, list[tuple[int, int]]] = {}
+        held = cache(lambda key: {batch.number: batch for batch in self._batches.get(key, ())})
         for number in numbers:
             keys, *columns = self._delete(number, edits)
             for key, batch, start, count in zip(keys, *(column.tolist() for column in columns), strict=True):
-                if batch in self._batches.get(key, ()) and self._whole_in.get((key, batch), 0) <= number:
+                if batch in held(key) and self._whole_in.get((key, batch), 0) <= number:
                     spans.setdefault((key, batch), []).append((start, start + count))
         runs = [
-            Run(key, self._batches[key][batch], start, stop, self._rises[key])
+            (key, held(key)[batch], start, stop)
             for (key, batch), pieces in spans.items()
             for start, stop in _joined(sorted(pieces))
         ]
-        self._write(runs, edits)
+        self._write(self._runs_of(runs), edits)
 
 
 def _is_small(index: Index) -> bool:
