@@ -4,7 +4,7 @@ from benchmarks.bench import Bench, Findings, Row, Table, Target, ratio_target
 from benchmarks.cluster import Cluster, Instance, drain, started, wait_for
 
 _MINER = {"algorithm": "shau", "window_batches": 10, "top_k": 10}
-_EVENTS_FOR_A_KEY = 200
+_EVENTS_FOR_A_KEY = 500
 
 
 def _run(cluster: Cluster, topic: str, events: int, keys: int, every_seconds: float) -> Row:

@@ -5,6 +5,7 @@
 
 import numpy as np
 
+from tidemine.events import decode_events
 from tidemine.files.warm_up import warm_up_reading
 from tidemine.measures import MEASURES
 from tidemine.miner import Miner
@@ -28,15 +29,17 @@ def warm_up(algorithm: str) -> None:
         value_itemsets(miner.snapshot(), result.itemsets)
         json_patterns(result)
         mine_small_windows([miner.snapshot()], miner.settings.query)
+    decode_events([b"{}"])
     _warm_up_changes(algorithm)
     _warm_up_answers(algorithm)
 
 
 def _warm_up_changes(algorithm: str) -> None:
-    """A price that changes and lies on a tie, a revision, part of a batch, and names that are freed."""
+    """A price that changes and lies on a tie, a revision, many ids, part of a batch, and freed names."""
     miner = Miner(algorithm, catalogue={"a": {"price": 0.00005}})
     miner.update_catalogue({"a": {"price": 1}}, since=1)
     miner.extend([*_EVENTS, _EVENTS[0] | {"items": ["a"]}])
+    miner.extend([{"id": number, "items": []} for number in range(1000)])
     part = miner.snapshot().batches[0].part(0, 1)
     part.recoded(part.rows(), np.zeros(1, np.int32))
 

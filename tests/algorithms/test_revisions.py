@@ -143,7 +143,7 @@ def test_rows_with_only_a_fingerprint_have_duplicates_but_no_revisions():
     first.offer(columns([order("1", 24)]))
     rows = first.snapshot().batches[0].rows()
     rows.id_hashes = rows.handles = None
-    stream.restore(None, [Batch(0, (rows,))], 0, 0)
+    stream.restore(None, [Batch.in_arrays(0, rows)], 0, 0)
     assert stream.offer(columns([order("1", 24), void("1"), order("1", 18), order("1", 17)])) == (
         1,
         1,

@@ -12,7 +12,7 @@ from distributed import Client, Future
 from tidemine.distributed.cluster import ClusterAway, join
 from tidemine.distributed.job import Job, Stopped
 from tidemine.distributed.parts import mine_in_parts
-from tidemine.model.batch import Batch
+from tidemine.model.batch import Batch, BatchId
 from tidemine.result import Result
 from tidemine.settings import Query
 from tidemine.snapshot import Snapshot
@@ -31,7 +31,7 @@ class RemoteSearch:
         self.batches_sent = 0
         self._lock = threading.Lock()
         self._client: Client | None = None
-        self._sent: WeakKeyDictionary[Batch, dict[str | None, Future]] = WeakKeyDictionary()
+        self._sent: WeakKeyDictionary[BatchId, dict[str | None, Future]] = WeakKeyDictionary()
         self._away_until = 0.0
         self._why_away = ""
 
@@ -83,11 +83,11 @@ class RemoteSearch:
 
     def _copies(self, job: Job, batch: Batch, workers: list[str]) -> dict[str | None, Future]:
         """The batch as it was sent, under None, and each worker's own copy: Dask drops mere replicas."""
-        held = self._sent.get(batch)
+        held = self._sent.get(batch.id)
         if held is None or held[None].cancelled():
-            held = {None: job.send(Batch(batch.number, (batch.rows().compact(),)))}
+            held = {None: job.send(Batch.in_arrays(batch.number, batch.rows().compact()))}
             self.batches_sent += 1
-        self._sent[batch] = {None: held[None]} | {
+        self._sent[batch.id] = {None: held[None]} | {
             worker: held.get(worker) or job.submit(copy, held[None], near=worker) for worker in workers
         }
-        return self._sent[batch]
+        return self._sent[batch.id]

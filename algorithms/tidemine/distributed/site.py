@@ -91,7 +91,7 @@ class Site:
         rows = batch.rows()
         if rows.fingerprints is None:
             return batch
-        return Batch(batch.number, (rows[~np.isin(rows.fingerprints, self.duplicates)],))
+        return Batch.in_arrays(batch.number, rows[~np.isin(rows.fingerprints, self.duplicates)])
 
     @property
     def snapshot(self) -> Snapshot:

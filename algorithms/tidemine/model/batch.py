@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from tidemine.common.arrays import Codes, Ints
@@ -12,7 +13,7 @@ from tidemine.model.rows import Rows, recode
 
 _MOST_PACKED_BYTES = 16_384
 """Few enough rows that their utilities add up within 64 bits."""
-_OVERHEAD_BYTES = 250
+_OVERHEAD_BYTES = 230
 """The batch's own objects. Its summary counts half, since only a search makes one."""
 _NO_ROWS = Rows.concat([])
 
@@ -29,48 +30,44 @@ class Summary(NamedTuple):
     """Of its events' fingerprints: it changes with a revision, and is the same in any process."""
 
 
-class Batch:
+class BatchId:
+    """Lives as long as its batch, which cannot itself be referred to weakly."""
+
+    __slots__ = ("__weakref__",)
+
+
+# Many keys hold very many batches. As a struct, one is quick to make, and the cycle collector passes it over.
+class Batch(msgspec.Struct, eq=False, gc=False):
     """It never changes: adding rows makes a new batch, which shares the larger pieces of the old one.
 
     Its rows are some pieces in arrays, then a tail of packed rows. A small batch is all tail. A voided
     transaction is none of its rows, but still has one of its `places`.
     """
 
-    __slots__ = (
-        "__weakref__",
-        "_like",
-        "_pieces",
-        "_size",
-        "_summary",
-        "_tail",
-        "_voids",
-        "edition",
-        "number",
-        "places",
-    )
+    number: int
+    _pieces: tuple[Rows, ...] = ()
+    _tail: bytes = b""
+    _like: Rows = _NO_ROWS
+    """What unpacks the tail."""
+    _size: int = 0
+    places: int = 0
+    edition: int = 0
+    """Rises with each revision. Until it does, later states of a batch have only grown at the end."""
+    _voids: tuple[Ints, Rows] | None = None
+    _summary: Summary | None = None
+    _id: BatchId | None = None
 
-    def __init__(
-        self,
-        number: int,
-        pieces: tuple[Rows, ...],
-        tail: bytes = b"",
-        like: Rows = _NO_ROWS,
-        size: int | None = None,
-    ) -> None:
-        """With a tail, `like` is what unpacks it, and `size` counts all of the batch's rows."""
-        self.number, self._pieces, self._tail, self._like = number, pieces, tail, like
-        self._size = self.places = sum(map(len, pieces)) if size is None else size
-        self._summary: Summary | None = None
-        self._voids: tuple[Ints, Rows] | None = None
-        self.edition = 0
-        """Rises with each revision. Until it does, later states of a batch have only grown at the end."""
+    @classmethod
+    def in_arrays(cls, number: int, *pieces: Rows) -> "Batch":
+        size = sum(map(len, pieces))
+        return cls(number, pieces, b"", _NO_ROWS, size, size)
 
     @classmethod
     def of(cls, number: int, rows: Rows, like: Rows) -> "Batch":
         """Packed, if the rows are few."""
         if rows.size > packed.SMALL or not len(rows):
-            return cls(number, (rows,))
-        return cls(number, (), packed.pack(rows, np.arange(len(rows)))[0], like, len(rows))
+            return cls.in_arrays(number, rows)
+        return cls(number, (), packed.pack(rows, np.arange(len(rows)))[0], like, len(rows), len(rows))
 
     @classmethod
     def of_places(cls, number: int, rows: Rows, like: Rows, edition: int = 0) -> "Batch":
@@ -86,6 +83,11 @@ class Batch:
     def __len__(self) -> int:
         return self._size
 
+    @property
+    def id(self) -> BatchId:
+        self._id = self._id or BatchId()
+        return self._id
+
     def with_voids(self) -> "Batch":
         """A batch with a row for each place, as it is stored."""
         if not self._voids:
@@ -94,7 +96,7 @@ class Batch:
         order = np.insert(
             np.arange(self._size), places - np.arange(len(places)), np.arange(self._size, self.places)
         )
-        return Batch(self.number, (Rows.concat([*self.pieces, voids])[order],))
+        return Batch.in_arrays(self.number, Rows.concat([*self.pieces, voids])[order])
 
     @property
     def nbytes(self) -> int:
@@ -116,21 +118,21 @@ class Batch:
         if start == 0 and stop == self._size:
             return self
         if start >= stop:
-            return Batch(self.number, ((self._pieces[0] if self._pieces else self._like)[:0],))
+            return Batch.in_arrays(self.number, (self._pieces[0] if self._pieces else self._like)[:0])
         pieces, size = [], stop - start
         for piece in self._pieces:
             if start < len(piece) and stop > 0:
                 pieces.append(piece[max(start, 0) : stop])
             start, stop = start - len(piece), stop - len(piece)
         tail = packed.sliced(self._tail, max(start, 0), stop) if stop > 0 else b""
-        return Batch(self.number, tuple(pieces), tail, self._like, size)
+        return Batch(self.number, tuple(pieces), tail, self._like, size, size)
 
     def extended(self, more: "Batch") -> "Batch":
         """With more rows, of which none is void."""
         if more._pieces or len(tail := self._tail + more._tail) > _MOST_PACKED_BYTES:
             return self._joined(more)._as_state_of(self)
-        batch = Batch(self.number, self._pieces, tail, more._like, self._size + more._size)
-        return batch._as_state_of(self) if self.edition or self._voids else batch
+        size, places = self._size + more._size, self.places + more._size
+        return Batch(self.number, self._pieces, tail, more._like, size, places, self.edition, self._voids)
 
     def _as_state_of(self, earlier: "Batch") -> "Batch":
         """Gives this new batch the other's voids and edition."""
@@ -146,26 +148,26 @@ class Batch:
         while pieces and pieces[-1].size <= 2 * size:
             joining.insert(0, pieces.pop())
             size += joining[0].size
-        return Batch(self.number, (*pieces, Rows.concat(joining)))
+        return Batch.in_arrays(self.number, *pieces, Rows.concat(joining))
 
     def delayed(self, batches: int) -> "Batch":
         """The same rows, marked as having come so many batches late."""
         rows = self.rows().copy()
         rows.delays = np.full(len(rows), batches)
-        return Batch.of(self.number, rows, self._like) if self._tail else Batch(self.number, (rows,))
+        return Batch.of(self.number, rows, self._like) if self._tail else Batch.in_arrays(self.number, rows)
 
     def with_rows(self, rows: Rows) -> "Batch":
         """With another row in place of each of its own."""
-        return Batch(self.number, (rows,))._as_state_of(self)
+        return Batch.in_arrays(self.number, rows)._as_state_of(self)
 
     def renumbered(self, number: int) -> "Batch":
-        return Batch(number, self._pieces, self._tail, self._like, self._size)
+        return Batch(number, self._pieces, self._tail, self._like, self._size, self._size)
 
     def recoded(self, like: Rows, new_codes: Codes) -> "Batch":
         """The same rows in the codes of `like`'s items."""
         pieces = tuple(piece.recoded(like.items, recode(piece.codes, new_codes)) for piece in self._pieces)
         tail = self._tail and packed.recoded(self._tail, new_codes)
-        batch = Batch(self.number, pieces, tail, like, self._size)._as_state_of(self)
+        batch = Batch(self.number, pieces, tail, like, self._size, self._size)._as_state_of(self)
         if self._voids:
             batch._voids = self._voids[0], self._voids[1].recoded(like.items, like.codes)
         return batch

@@ -33,11 +33,13 @@ def revised_places(before: Batch, now: Batch) -> Ints:
 def difference(before: Batch, now: Batch) -> tuple[Batch, Batch]:
     """The rows that have left a batch since an earlier state of it, and those that have entered."""
     if before.edition == now.edition:
-        return Batch(now.number, ()), now.part(len(before), len(now))
+        return Batch(now.number), now.part(len(before), len(now))
     old, new = before.with_voids().rows(), now.with_voids().rows()
     changed = _differing(old, new[: len(old)])
     left, entered = old[changed], new[np.append(changed, np.ones(len(new) - len(old), np.bool_))]
-    return Batch(now.number, (left[~left.voids()],)), Batch(now.number, (entered[~entered.voids()],))
+    return Batch.in_arrays(now.number, left[~left.voids()]), Batch.in_arrays(
+        now.number, entered[~entered.voids()]
+    )
 
 
 def differences(before: Mapping[int, Batch], batches: Iterable[Batch]) -> tuple[list[Batch], list[Batch]]:

@@ -111,9 +111,11 @@ class Rows:
             return np.unique(self.codes)
         return np.flatnonzero(occurring(self.codes, len(self.items)))
 
-    def compact(self) -> "Rows":
-        """The same rows with only the items that they use, in code point order."""
-        used = sorted(self.used_codes().tolist(), key=self.items.__getitem__)
+    def compact(self, in_order: bool = True) -> "Rows":
+        """The same rows with only the items that they use, by default in code point order."""
+        used = self.used_codes().tolist()
+        if in_order:
+            used.sort(key=self.items.__getitem__)
         ranks = np.empty(max(used, default=0) + 1, np.int32)
         ranks[used] = np.arange(len(used))
         return self.recoded(list(map(self.items.__getitem__, used)), recode(self.codes, ranks))

@@ -82,5 +82,5 @@ def _between(window: WindowData, start: float, stop: float) -> WindowData:
             rows = batch.rows()
             assert rows.times is not None
             if (inside := (start <= rows.times) & (rows.times < stop)).any():
-                batches.append(Batch(batch.number, (rows[inside],)))
+                batches.append(Batch.in_arrays(batch.number, rows[inside]))
     return replace(window, batches=tuple(batches), newest=batches[-1].number if batches else window.newest)

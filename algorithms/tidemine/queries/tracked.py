@@ -155,5 +155,7 @@ def _losses_undone(leaving: list[Batch]) -> list[Batch]:
         if batch.summary.losses:
             rows = batch.rows()
             rows = rows[np.diff(offsets_of(rows.values < 0)[rows.offsets]) > 0]
-            undone.append(Batch(batch.number, (Rows(rows.items, rows.offsets, rows.codes, -rows.values),)))
+            undone.append(
+                Batch.in_arrays(batch.number, Rows(rows.items, rows.offsets, rows.codes, -rows.values))
+            )
     return undone

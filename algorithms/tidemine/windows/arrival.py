@@ -62,8 +62,8 @@ class Arrival:
         self.needs_ids = actions is not None and bool(needs_target(actions).any())
         self.numbers = np.empty(len(rows), np.int64)
         """Each row's batch, or the verdict on it."""
-        self.places: Ints = np.empty((0, 2), np.int64)
-        """For batches by count, each window's newest batch and its size after the last step."""
+        self.places: Ints = np.empty((0, 3), np.int64)
+        """For batches by count, `Store.newest_places` after the last step."""
         self.done = 0
 
     @property

@@ -34,11 +34,10 @@ def parts_of(
     turns = np.argsort(order[starts], kind="stable")
     starts, stops, firsts, lasts = starts[turns], stops[turns], part_bytes[turns], part_bytes[turns + 1]
     tails = [packed[first:last] for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True)]
-    parts = list(
-        map(Batch, numbers[starts].tolist(), repeat(()), tails, repeat(like), (stops - starts).tolist())
-    )
+    sizes = (stops - starts).tolist()
+    parts = list(map(Batch, numbers[starts].tolist(), repeat(()), tails, repeat(like), sizes, sizes))
     for place in np.flatnonzero(~is_small[turns]).tolist():
         own = slice(starts[place], stops[place])
         piece = rows[order[own]] if not is_sorted else rows[own].copy() if copies else rows[own]
-        parts[place] = Batch(parts[place].number, (piece,))
+        parts[place] = Batch.in_arrays(parts[place].number, piece)
     return windows[starts].tolist(), parts

@@ -19,10 +19,9 @@ from tidemine.windows.grouping import parts_of
 from tidemine.windows.known_events import DUPLICATE, LATE, REVISION, UNMATCHED
 from tidemine.windows.numbering import batch_numbers, number_by_count, number_by_time
 from tidemine.windows.pricing import Pricing
-from tidemine.windows.store import Key, Store
+from tidemine.windows.store import ENDLESS_SPAN, Key, Store
 
 _NONE = np.empty(0, np.int64)
-_ENDLESS_SPAN = 1 << 61
 
 
 class Intake:
@@ -31,7 +30,7 @@ class Intake:
     def __init__(self, store: Store) -> None:
         self._store, self._settings = store, store.settings
         self.pricing = Pricing(store.settings, store.catalogue)
-        self._span = store.settings.span or _ENDLESS_SPAN
+        self._span = store.settings.span or ENDLESS_SPAN
         self._last_places: Ints = _NONE
         self.clock: float | None = None
         self.late = self.duplicates = self.revised = self.unmatched = 0
@@ -70,8 +69,8 @@ class Intake:
         """Place the next rows. If `closes`, stop where a batch ends, and give the windows as of then."""
         start, arrival.done = arrival.done, len(arrival.numbers)  # An interrupted step is never repeated.
         known, has_ids = self._store.known, bool(len(arrival.events.handles))
-        if has_ids and not known.suits(*(needs := (arrival.done - start, arrival.rule, arrival.needs_ids))):
-            known.rebuild(self._store.batches(), *needs)
+        if has_ids:
+            self._store.make_room_for_events(arrival.done - start, arrival.rule, arrival.needs_ids)
         room = known.room
         known.forget()  # Until the rows that it has noted are in their batches.
         if self._settings.batch_size:
@@ -97,6 +96,7 @@ class Intake:
             arrival.numbers[start:],
             arrival.windows[start:],
             arrival.places,
+            len(store.windows),
             arrival.events.since(start),
             store.known.table,
             size,

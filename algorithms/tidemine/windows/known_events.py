@@ -8,12 +8,13 @@ An entry is a key, a batch number and a value. Those of departed batches lapse b
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.common.arrays import Array, Ints
-from tidemine.common.compiled import brief_kernel, step
+from tidemine.common.arrays import Array, Codes, Ints
+from tidemine.common.compiled import brief_kernel, kernel, step
 from tidemine.common.words import prefetch
 from tidemine.model.batch import Batch, pieces_of, with_their_voids
 from tidemine.model.rows import Rows
@@ -43,6 +44,8 @@ class Events(NamedTuple):
 
 class Table(NamedTuple):
     entries: Ints
+    owners: Codes
+    """Each entry's window, where every window counts its own batches. Otherwise it is empty."""
     rule: int
     has_ids: bool
     has_fingerprints: bool
@@ -51,33 +54,53 @@ class Table(NamedTuple):
 class KnownEvents:
     """Keeps the table large enough, and fit for the events that arrive."""
 
-    def __init__(self) -> None:
-        self.table = Table(np.zeros((1, 3), np.int64), 0, False, False)
-        self.room = 0
+    def __init__(self, has_owners: bool) -> None:
+        self._has_owners = has_owners
+        self.table = Table(np.zeros((1, 3), np.int64), np.empty(0, np.int32), 0, False, False)
+        self.room = -1
         """How many more events it can take."""
 
-    def suits(self, arriving: int, rule: int, needs_ids: bool) -> bool:
-        return arriving <= self.room and rule == self.table.rule and needs_ids <= self.table.has_ids
+    @property
+    def nbytes(self) -> int:
+        return self.table.entries.nbytes + self.table.owners.nbytes
 
-    def rebuild(self, batches: Sequence[Batch], arriving: int, rule: int, needs_ids: bool) -> None:
-        """Make the table afresh from the batches that are held."""
-        batches = with_their_voids(batches)
-        numbers = np.repeat(np.array([b.number for b in batches], np.int64), [b.places for b in batches])
+    def suits(self, rule: int, needs_ids: bool) -> bool:
+        """Whether it holds the right entries for such events. If not, it must be rebuilt."""
+        return self.room >= 0 and rule == self.table.rule and needs_ids <= self.table.has_ids
+
+    def rebuild(self, windows: Sequence[Sequence[Batch]], arriving: int, rule: int, needs_ids: bool) -> None:
+        """Make the table afresh from each window's batches."""
+        batches = with_their_voids(chain.from_iterable(windows))
+        places = np.array([batch.places for batch in batches], np.int64)
+        numbers = np.repeat(np.array([batch.number for batch in batches], np.int64), places)
+        owners = np.repeat(np.repeat(np.arange(len(windows)), list(map(len, windows))), places)
         pieces = list(map(_events_of, pieces_of(batches)))
-        events = others = 0
+        events = others = start = 0
         for piece in pieces:
             in_piece, under_other_rules = _count(piece, rule)
             events, others = events + in_piece, others + under_other_rules
         has_ids = needs_ids or self.table.has_ids or (rule == UNIQUE and others > 0)
-        each = 1 + has_ids
-        held = each * events + others
-        # Rows without an id take no room, but a rebuild reads them, so they too put the next one off.
-        size = 7 * held // 4 + 3 * each * arriving // 2 + len(numbers) // 16 + 1024
-        self.table = Table(np.zeros((size, 3), np.int64), rule, has_ids, others > 0)
-        self.room = (size * 4 // 5 - held) // each
-        start = 0
+        self.forget()
+        self.table = self.table._replace(rule=rule, has_ids=has_ids, has_fingerprints=others > 0)
+        table, room = self._empty_table((1 + has_ids) * events + others, arriving)
         for piece in pieces:
-            _fill(self.table, piece, numbers[start : (start := start + len(piece.handles))])
+            rows = slice(start, start := start + len(piece.handles))
+            _fill(table, piece, numbers[rows], owners[rows])
+        self.table, self.room = table, room
+
+    def resize(self, gone: Ints, arriving: int) -> None:
+        """Make room, without the lapsed entries. `gone` has each owner's last batch that has left."""
+        table, room = self._empty_table(_count_held(self.table, gone), arriving)
+        _move_held(self.table, gone, table)
+        self.table, self.room = table, room
+
+    def _empty_table(self, held: int, arriving: int) -> tuple[Table, int]:
+        """One of the same kind for so many entries, and its room once it has them."""
+        each = 1 + self.table.has_ids
+        size = 7 * held // 4 + 3 * each * arriving // 2 + 1024
+        owners = np.zeros(size if self._has_owners else 0, np.int32)
+        table = self.table._replace(entries=np.zeros((size, 3), np.int64), owners=owners)
+        return table, (size * 4 // 5 - held) // each
 
     def forget(self) -> None:
         self.room = -1
@@ -118,12 +141,12 @@ def judge(table: Table, events: Events, row: int, gone: int) -> int:
 
 
 @step
-def remember(table: Table, events: Events, row: int, number: int) -> None:
+def remember(table: Table, events: Events, row: int, number: int, owner: int) -> None:
     """Note that an event has a place in this batch."""
     if len(events.handles) and events.handles[row]:
-        _put(table.entries, events.handles[row], number, events.fingerprints[row])
+        _put(table, events.handles[row], number, events.fingerprints[row], owner)
         if table.has_ids:
-            _put(table.entries, events.id_hashes[row], number, events.handles[row])
+            _put(table, events.id_hashes[row], number, events.handles[row], owner)
 
 
 @brief_kernel
@@ -137,12 +160,40 @@ def _count(events: Events, rule: int) -> tuple[int, int]:
 
 
 @brief_kernel
-def _fill(table: Table, events: Events, numbers: Ints) -> None:
+def _fill(table: Table, events: Events, numbers: Ints, owners: Ints) -> None:
     for row, number in enumerate(numbers):
+        owner = owners[row]
         _look_ahead(table, events, row)
-        remember(table, events, row, number)
+        remember(table, events, row, number, owner)
         if events.handles[row] & RULE_BITS != table.rule and events.fingerprints[row]:
-            _put(table.entries, events.fingerprints[row], number, events.fingerprints[row])
+            _put(table, events.fingerprints[row], number, events.fingerprints[row], owner)
+
+
+@step
+def _owner(table: Table, slot: int) -> int:
+    return int(table.owners[slot]) if len(table.owners) else 0
+
+
+@step
+def _is_held(table: Table, slot: int, gone: Ints) -> bool:
+    return bool((table.entries[slot, _KEY] != 0) & (table.entries[slot, _NUMBER] > gone[_owner(table, slot)]))
+
+
+@kernel
+def _count_held(table: Table, gone: Ints) -> int:
+    count = 0
+    for slot in range(len(table.entries)):
+        count += _is_held(table, slot, gone)
+    return count
+
+
+@kernel
+def _move_held(old: Table, gone: Ints, new: Table) -> None:
+    """Slots follow the order of the keys, so both tables are gone through from start to end."""
+    entries = old.entries
+    for slot in range(len(entries)):
+        if _is_held(old, slot, gone):
+            _put(new, entries[slot, _KEY], entries[slot, _NUMBER], entries[slot, _VALUE], _owner(old, slot))
 
 
 @step
@@ -173,8 +224,11 @@ def _held(entries: Ints, key: int, gone: int) -> int:
 
 
 @step
-def _put(entries: Ints, key: int, number: int, value: int) -> None:
+def _put(table: Table, key: int, number: int, value: int, owner: int) -> None:
     """An entry of a later batch stays."""
+    entries = table.entries
     slot = _slot(entries, key)
     if not entries[slot, _KEY] or entries[slot, _NUMBER] <= number:
         entries[slot, _KEY], entries[slot, _NUMBER], entries[slot, _VALUE] = key, number, value
+        if len(table.owners):
+            table.owners[slot] = owner

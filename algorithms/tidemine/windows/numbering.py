@@ -25,13 +25,18 @@ def number_by_count(
     numbers: Ints,
     windows: Ints,
     places: Ints,
+    owners: int,
     events: Events,
     known: Table,
     batch_size: int,
     span: int,
     stops_when_full: bool,
 ) -> int:
-    """Fill in `numbers`, and say for how many rows. `places` has each window's newest batch and its size."""
+    """Fill in `numbers`, and say for how many rows.
+
+    `places` has each window's newest batch, its size, and the window's ordinal. A window that is yet to be
+    made has -1, and gets the next after the `owners` that there are.
+    """
     for row in range(len(numbers)):
         window = windows[row] if len(windows) else 0
         newest, filled = places[window, 0], places[window, 1]
@@ -39,7 +44,9 @@ def number_by_count(
         if numbers[row] == NEW:
             number, filled = (newest + 1, 1) if filled >= batch_size else (newest, filled + 1)
             numbers[row], places[window, 0], places[window, 1] = number, number, filled
-            remember(known, events, row, number)
+            if places[window, 2] < 0:
+                places[window, 2], owners = owners, owners + 1
+            remember(known, events, row, number, places[window, 2])
             if stops_when_full and filled == batch_size:
                 return row + 1
     return len(numbers)
@@ -59,5 +66,5 @@ def number_by_time(
         elif stops_when_ahead and numbers[row] > newest:
             return row
         else:
-            remember(known, events, row, numbers[row])
+            remember(known, events, row, numbers[row], 0)
     return len(numbers)

@@ -20,9 +20,10 @@ from tidemine.windows.ledger import Ledger
 from tidemine.windows.window import NO_BATCH, Window
 
 Key = str | None
+ENDLESS_SPAN = 1 << 61
 _FEW_ITEMS = 4096
 _DEPARTURE_BYTES = 72
-_NO_BATCH_YET = Batch(0, ())
+_NO_BATCH_YET = Batch(0)
 
 
 class Store:
@@ -32,7 +33,7 @@ class Store:
         self.settings, self.catalogue = settings, catalogue
         self.windows: dict[Key, Window] = {}
         self.vocabulary = Vocabulary()
-        self.known = KnownEvents()
+        self.known = KnownEvents(has_owners=settings.per_key and bool(settings.batch_size))
         self.newest = NO_BATCH
         """With batches by time, the one that holds the clock."""
         self._ledger = Ledger()
@@ -66,7 +67,7 @@ class Store:
 
     @property
     def nbytes(self) -> int:
-        tables = sys.getsizeof(self.windows) + sys.getsizeof(self._open) + self.known.table.entries.nbytes
+        tables = sys.getsizeof(self.windows) + sys.getsizeof(self._open) + self.known.nbytes
         departures = _DEPARTURE_BYTES * len(self._departures)
         return self._ledger.settled().nbytes + self.vocabulary.nbytes + tables + departures
 
@@ -74,14 +75,26 @@ class Store:
         return list(chain.from_iterable([window.held for window in self.windows.values()]))
 
     def newest_places(self, keys: Iterable[Key]) -> Ints:
-        """For batches by count: each window's newest batch, and how many of its places are taken."""
-        newest = [window.held[-1] if window else _NO_BATCH_YET for window in map(self.windows.get, keys)]
-        return np.column_stack([[batch.number for batch in newest], [batch.places for batch in newest]])
+        """For batches by count: each window's newest batch, its count of places, and its ordinal or -1."""
+        windows = list(map(self.windows.get, keys))
+        newest = [window.held[-1] if window else _NO_BATCH_YET for window in windows]
+        ordinals = [window.ordinal if window else -1 for window in windows]
+        return np.column_stack([[b.number for b in newest], [b.places for b in newest], ordinals])
+
+    def make_room_for_events(self, arriving: int, rule: int, needs_ids: bool) -> None:
+        known, windows = self.known, self.windows.values()
+        is_full = arriving > known.room
+        # Only a rebuild finds out that the events of an earlier rule have all left.
+        if not known.suits(rule, needs_ids) or (is_full and known.table.has_fingerprints):
+            known.rebuild([window.held for window in windows], arriving, rule, needs_ids)
+        elif is_full:
+            newest = [window.held[-1].number for window in windows] if self._by_count else []
+            known.resize(np.array(newest or [self.newest]) - (self._span or ENDLESS_SPAN), arriving)
 
     def newest_place(self, key: Key) -> tuple[int, int]:
-        """The same for one window, with batches of either kind."""
+        """A window's newest batch, and how many of its places are taken."""
         if self._by_count:
-            return tuple(self.newest_places([key])[0].tolist())
+            return tuple(self.newest_places([key])[0, :2].tolist())
         window = self.windows.get(key)
         batches = window.between(self.newest, self.newest) if window else []
         return self.newest, sum(batch.places for batch in batches)
@@ -134,7 +147,7 @@ class Store:
         self._ledger.settled()
 
     def _new_window(self, key: Key) -> Window:
-        window = self.windows[key] = Window(self._rises, self._ledger)
+        window = self.windows[key] = Window(len(self.windows), self._rises, self._ledger)
         self._ledger.nbytes += sys.getsizeof(key) + window.own_bytes
         return window
 

@@ -18,9 +18,11 @@ _number = attrgetter("number")
 class Window:
     """The store says which batch is the newest. Later ones are ahead of the clock, and wait unseen."""
 
-    __slots__ = ("_ledger", "_rise", "departure", "held", "id", "serial", "version")
+    __slots__ = ("_ledger", "_rise", "departure", "held", "id", "ordinal", "serial", "version")
 
-    def __init__(self, rises: bool, ledger: Ledger) -> None:
+    def __init__(self, ordinal: int, rises: bool, ledger: Ledger) -> None:
+        self.ordinal = ordinal
+        """With batches by count, where no window ever goes, its place among the store's."""
         self.id = WindowId()
         self.held: list[Batch] = []
         """In the order of their numbers."""

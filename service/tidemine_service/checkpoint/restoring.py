@@ -82,7 +82,9 @@ def _restore(
     rows, keys = Rows.concat([segment.rows for segment in segments]), list(numbers)
     owned, numbered = owners[runs[firsts]].tolist(), batches[runs[firsts]].tolist()
     for owner, group in groupby(zip(owned, numbered, bounds[:-1], bounds[1:], strict=True), itemgetter(0)):
-        held = [Batch(number, (_taken(rows, positions[start:stop]),)) for _, number, start, stop in group]
+        held = [
+            Batch.in_arrays(number, _taken(rows, positions[start:stop])) for _, number, start, stop in group
+        ]
         miner.restore(keys[owner], held, int(newest[owner]), int(rise[owner]))
     overridden = Counter({(keys[owned[at]], numbered[at]): int(extra[at]) for at in np.flatnonzero(extra)})
     return int(np.count_nonzero(~rows.voids()[positions])), overridden

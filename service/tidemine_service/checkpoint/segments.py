@@ -1,8 +1,8 @@
-"""A segment: the rows that one checkpoint added to a miner's windows, over all of its keys."""
+"""A segment: rows that one checkpoint added to a miner's windows, over all of its keys."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from tidemine.settings import Settings
 from tidemine_service.checkpoint.packing import Packed, pack, require
 
 _LARGEST = 2**62
+_SEGMENT_ROWS = 50_000
 
 
 class Index(NamedTuple):
@@ -47,6 +48,13 @@ class Runs(NamedTuple):
         own_rises = np.fromiter(map(rises.get, keys, repeat(0)), np.int64, len(keys))
         return cls(Index(keys, numbers, starts, stops - starts), batches, own_rises)
 
+    def in_segments(self) -> Iterator["Runs"]:
+        """Cut so that encoding one is brief, and reuses the memory of the last."""
+        lots = np.cumsum(self.places.counts) // _SEGMENT_ROWS
+        for start, stop in pairwise([*np.unique(lots, return_index=True)[1].tolist(), len(lots)]):
+            index = Index._make(column[start:stop] for column in self.places)
+            yield Runs(index, self.batches[start:stop], self.rises[start:stop])
+
 
 class Segment(NamedTuple):
     places: Index
@@ -59,7 +67,7 @@ def encode_segment(runs: Runs) -> bytes:
     for run in np.flatnonzero(index.counts < [batch.places for batch in parts]).tolist():
         start = int(index.starts[run])
         parts[run] = with_voids(parts[run]).part(start, start + int(index.counts[run]))
-    rows = rows_of(with_their_voids(parts)).compact()
+    rows = rows_of(with_their_voids(parts)).compact(in_order=False)
     arrays = {
         "batches": index.batches,
         "starts": index.starts,

@@ -27,6 +27,8 @@ from tidemine_service.checkpoint.segments import Index, Runs, encode_segment
 
 _SMALL_ROWS = 2048
 _SMALL_SEGMENTS = 16
+_KEYS_AT_ONCE = _SMALL_ROWS
+"""Few enough that their batches stay in the processor's cache, and enough to fill a segment."""
 _REWRITTEN_ROWS = 50_000
 _NO_WINDOW = 2**63 - 1
 _NONE = np.empty(0, np.int64)
@@ -109,18 +111,30 @@ class WindowLog:
             self._live_rows = 0
             for number in list(self._segments):
                 self._delete(number, edits)
-        changes = changes_between([self._batches.pop(key, ()) for key in keys], held)
-        self._batches.update(compress(zip(keys, held, strict=True), held))
-        risen = [key for key, rise in rises.items() if rise != self._rises.get(key, 0)]
-        self._rises |= rises
-        self._note_departures(keys, changes)
-        self._write(self._new_runs(keys, changes, risen), edits)
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
+            self._store(
+                keys[start : start + _KEYS_AT_ONCE], held[start : start + _KEYS_AT_ONCE], rises, edits
+            )
         # A sweep looks at every run, so it waits until enough rows have left to pay for that.
         if self._left_since_sweep * 8 > self._stored_rows or self._holds_dropped_rows:
             self._sweep(edits)
         if len(self._small) >= _SMALL_SEGMENTS:
             self._rewrite(list(self._small), edits)
         return state.model_copy(update={"segments": _ranges(self._segments)}), edits
+
+    def _store(
+        self,
+        keys: list[str | None],
+        held: Sequence[Sequence[Batch]],
+        rises: Mapping[str | None, int],
+        edits: Edits,
+    ) -> None:
+        changes = changes_between([self._batches.pop(key, ()) for key in keys], held)
+        self._batches.update(compress(zip(keys, held, strict=True), held))
+        risen = {key: rises[key] for key in keys if key in rises and rises[key] != self._rises.get(key, 0)}
+        self._rises |= risen
+        self._note_departures(keys, changes)
+        self._write(self._new_runs(keys, changes, list(risen)), edits)
 
     def _note_departures(self, keys: list[str | None], changes: Changes) -> None:
         old, _, earlier = changes
@@ -180,16 +194,15 @@ class WindowLog:
         return [(0, batch.places)]
 
     def _write(self, runs: Runs, edits: Edits) -> None:
-        if not runs.batches:
-            return
-        number, index = self._next_number, runs.places
-        self._next_number += 1
-        self._segments[number] = index
-        self._stored_rows += int(index.counts.sum())
-        self._runs += len(index.keys)
-        if _is_small(index):
-            self._small.append(number)
-        edits[segment_name(self._name, number)] = partial(encode_segment, runs)
+        for segment in runs.in_segments():
+            number, index = self._next_number, segment.places
+            self._next_number += 1
+            self._segments[number] = index
+            self._stored_rows += int(index.counts.sum())
+            self._runs += len(index.keys)
+            if _is_small(index):
+                self._small.append(number)
+            edits[segment_name(self._name, number)] = partial(encode_segment, segment)
 
     def _sweep(self, edits: Edits) -> None:
         oldest = {key: batches[0].number for key, batches in self._batches.items()}

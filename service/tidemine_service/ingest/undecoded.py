@@ -1,10 +1,9 @@
 """Records that have been read, and wait for another process to decode them, or for the Schema Registry."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tidemine_service.clock import Clock
 from tidemine_service.ingest.decoding import Decoder
@@ -20,14 +19,14 @@ _PATIENCE_SECONDS = 1.0
 """After this long, the thread that polls does a process's task itself."""
 
 
-class _Read(NamedTuple):
+@dataclass(eq=False)
+class Read:
+    partition: int
     poll: Poll
     position: int
-    start: int
-    """The first offset that some miner lacked when they were read."""
+    """The next offset to read after it."""
     task: Task | None
     deadline: float
-    """When to stop waiting for the task."""
 
 
 class Undecoded:
@@ -35,57 +34,60 @@ class Undecoded:
         self._decoder, self._clock, self._metrics = decoder, clock, metrics
         # A gatherer takes messages as objects, which cost more to send than to decode.
         self._processes = DecodingProcesses(decoder.feed, 0 if decoder.gather else processes, clock)
-        self._reads: dict[int, deque[_Read]] = defaultdict(deque)
+        self._reads: list[Read] = []
+        self._has_added = False
         self.stalled: set[int] = set()
         """The partitions that wait for the Schema Registry."""
         self._outage = Outage(metrics, clock)
 
-    @property
-    def partitions(self) -> list[int]:
-        return [partition for partition, reads in self._reads.items() if reads]
-
-    def add(self, partition: int, records: Records, position: int, start: int, has_more: bool) -> None:
-        poll, reads = Poll(records, self._decoder, self._clock.wall()), self._reads[partition]
-        task = self._processes.submit(records) if has_more else None
-        if task is None and reads:  # While the processes work on earlier ones.
-            with suppress(RegistryAwayError):
-                poll.decode()
-        reads.append(_Read(poll, position, start, task, self._clock.monotonic() + _PATIENCE_SECONDS))
-
-    def take(self, partition: int, start: float) -> Iterator[tuple[Poll, int]]:
-        """Those that can be decoded now, in order, each with the position after it."""
-        reads = self._reads[partition]
-        self.stalled.discard(partition)
-        while reads:
-            poll, position, read_from, task, deadline = reads[0]
-            if start < read_from:  # A miner has come that lacks earlier ones, so all will be read again.
-                reads.popleft()
-                continue
-            if task is not None and not task.done() and (patience := deadline - self._clock.monotonic()) > 0:
-                if len(reads) <= self._processes.capacity + 1:
-                    return
-                wait([task], patience)
-            try:
-                self._metrics.skipped.inc(poll.decode(task.result() if task and task.done() else None))
-            except RegistryAwayError as error:
-                self.stalled.add(partition)
-                self._outage.note(error)
-                return
-            reads.popleft()
-            yield poll, position
-        if self._outage.noted_at is not None and not self.stalled:
-            self._outage.end()
-
-    def due(self) -> list[int]:
-        """The partitions to take from, though nothing was added."""
-        self._processes.close_if_idle()
-        noted_at = self._outage.noted_at
-        may_retry = noted_at is None or self._clock.monotonic() - noted_at >= _RETRY_SECONDS
-        return [partition for partition in self.partitions if may_retry or partition not in self.stalled]
+    def __len__(self) -> int:
+        return len(self._reads)
 
     @property
     def is_decoding(self) -> bool:
-        return any(partition not in self.stalled for partition in self.partitions)
+        return any(read.partition not in self.stalled for read in self._reads)
+
+    def add(self, partition: int, records: Records, position: int, has_more: bool) -> None:
+        poll = Poll(records, self._decoder, self._clock.wall())
+        task = self._processes.submit(records) if has_more else None
+        if task is None and self.is_decoding:  # While the processes work on earlier ones.
+            with suppress(RegistryAwayError):
+                poll.decode()
+        self._reads.append(Read(partition, poll, position, task, self._clock.monotonic() + _PATIENCE_SECONDS))
+        self._has_added = True
+
+    def take(self) -> Iterator[Read]:
+        """Some that are decoded, in order. It waits for a process only if too many have piled up."""
+        for read in list(self._reads):
+            if read.partition in self.stalled:
+                continue
+            task, may_wait = read.task, len(self._reads) <= self._processes.capacity + 1
+            if task and not task.done() and (patience := read.deadline - self._clock.monotonic()) > 0:
+                if may_wait:
+                    return
+                wait([task], patience)
+            try:
+                self._metrics.skipped.inc(read.poll.decode(task.result() if task and task.done() else None))
+            except RegistryAwayError as error:
+                self.stalled.add(read.partition)
+                self._outage.note(error)
+                continue
+            self._reads.remove(read)
+            yield read
+            if may_wait and self._processes.capacity:  # One at a time keeps each turn of the loop short.
+                break
+        if not self.stalled:
+            self._outage.end()
+
+    def take_due(self) -> Iterator[Read]:
+        """Call it once in each turn of the loop, for those that no later `add` brings out."""
+        self._processes.close_if_idle()
+        has_added, self._has_added = self._has_added, False
+        if self.stalled and self._clock.monotonic() - (self._outage.noted_at or 0) >= _RETRY_SECONDS:
+            self.stalled.clear()
+        elif has_added or not self.is_decoding:
+            return iter(())
+        return self.take()
 
     def clear(self) -> None:
         """Forget them all, since they will be read again."""

@@ -30,6 +30,8 @@ class Reader:
         self._requests = [TopicPartition(self._config.requests_topic, p) for p in range(request_partitions)]
         self._positions: dict[TopicPartition, int] = {}
         self._paused: set[TopicPartition] = set()
+        self._work: tuple[float, bool] | None = None
+        """When the last poll's records were handed over, and whether more wait."""
         self._consumer = open_consumer(
             self._config.kafka,
             whole_batches=[self._layout.topic],
@@ -62,6 +64,7 @@ class Reader:
     def poll(self, seconds: float, before_events: Callable[[], None]) -> None:
         """`before_events` is called when some have arrived, before the pipeline gets them."""
         self._pause_unwanted()
+        self._pace()
         try:
             with self._pipeline.context.monitor.polling():
                 polled = self._consumer.poll(timeout_ms=seconds * 1000)
@@ -76,7 +79,8 @@ class Reader:
             before_events()
         started = time.monotonic()
         has_backlog = [self._hand_over(place, polled.get(place, ())) for place in self._positions]
-        return self._pace(time.monotonic() - started, any(has_backlog))
+        self._work = (started, any(has_backlog)) if polled else None
+        return None
 
     def _hand_over(self, place: TopicPartition, polled: Sequence[Any]) -> bool:
         """Returns whether the partition has more. Transaction markers move its position without a record."""
@@ -94,10 +98,13 @@ class Reader:
                 self._pipeline.read_requests(place.partition, polled, position)
         return bool(polled) and position < end
 
-    def _pace(self, seconds: float, has_backlog: bool) -> None:
+    def _pace(self) -> None:
         """Fetch what can be worked through in a moment, whatever the compression and the number of miners."""
-        if has_backlog or seconds > _WORK_SECONDS:
-            size = self._consumer.fetch_bytes * min(_WORK_SECONDS / max(seconds, 1e-3), 1.1)
+        if self._work is None:
+            return
+        (started, has_backlog), self._work = self._work, None
+        if (seconds := time.monotonic() - started) > _WORK_SECONDS or has_backlog:
+            size = self._consumer.fetch_bytes * min(max(_WORK_SECONDS / max(seconds, 1e-3), 0.25), 1.1)
             self._consumer.fetch_bytes = int(min(max(size, _LEAST_FETCH), _MOST_FETCH))
 
     def _pause_unwanted(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from tidemine_service.checkpoint.output import GLOBAL
@@ -10,7 +10,7 @@ from tidemine_service.ingest.cursor import Cursor
 from tidemine_service.ingest.events import Events
 from tidemine_service.ingest.gathering import Gatherer, share_gatherers
 from tidemine_service.ingest.records import Record, Records
-from tidemine_service.ingest.undecoded import Undecoded
+from tidemine_service.ingest.undecoded import Read, Undecoded
 from tidemine_service.ingest.watermark import QUIET_SECONDS
 from tidemine_service.pipeline.answering import Answering
 from tidemine_service.pipeline.context import Context
@@ -97,8 +97,8 @@ class Pipeline:
 
         If the partition `has_more`, the records may reach the miners only in a later call or `step`.
         """
-        self._undecoded.add(partition, records, position, start := self._start(partition), has_more)
-        self._consume_decoded(partition, start)
+        self._undecoded.add(partition, records, position, has_more)
+        self._consume_decoded(self._undecoded.take())
 
     def forget_unconsumed(self) -> None:
         """Call it before reading from `starts()` again."""
@@ -106,30 +106,24 @@ class Pipeline:
 
     @property
     def has_unconsumed(self) -> bool:
-        return bool(self._undecoded.partitions)
+        return bool(self._undecoded)
 
     @property
     def is_decoding(self) -> bool:
         return self._undecoded.is_decoding
 
-    def _start(self, partition: int) -> int:
-        """-1 if no miner reads the partition."""
-        shards = [self.shards[number] for number in (GLOBAL, partition) if number in self.shards]
-        cursors = [miner.cursors.get(partition) for shard in shards for miner in shard.miners.values()]
-        return min((cursor.position for cursor in cursors if cursor), default=-1)
-
-    def _consume_decoded(self, partition: int, start: int) -> None:
-        shards = [self.shards[number] for number in (GLOBAL, partition) if number in self.shards]
-        reset_times = {name: miner.reset_at for shard in shards for name, miner in shard.miners.items()}
-        for poll, position in self._undecoded.take(partition, start):  # Decoding needs no lock.
-            runs = poll.by_audience(self.context.config.name, reset_times)
-            stops = [*(int(run.records.offsets[0]) for run in runs[1:]), position]
+    def _consume_decoded(self, reads: Iterable[Read]) -> None:
+        for read in reads:  # Decoding needs no lock.
+            shards = [self.shards[number] for number in (GLOBAL, read.partition) if number in self.shards]
+            reset_times = {name: miner.reset_at for shard in shards for name, miner in shard.miners.items()}
+            runs = read.poll.by_audience(self.context.config.name, reset_times)
+            stops = [*(int(run.records.offsets[0]) for run in runs[1:]), read.position]
             with self._lock:
                 for group in self._groups.values():
                     group.correct_watermark()
                 for (run, stop), shard in product(zip(runs, stops, strict=True), shards):
-                    shard.consume(partition, run, stop)
-            self.context.monitor.consumed(len(poll.records))
+                    shard.consume(read.partition, run, stop)
+            self.context.monitor.consumed(len(read.poll.records))
 
     def read_requests(self, partition: int, records: Sequence[Record], position: int) -> None:
         for shard in self.shards.values():
@@ -206,8 +200,7 @@ class Pipeline:
 
     def step(self) -> None:
         """Do what has fallen due, and commit what is ready. Waits for no search and no commit."""
-        for partition in self._undecoded.due():
-            self._consume_decoded(partition, self._start(partition))
+        self._consume_decoded(self._undecoded.take_due())
         now = self._clock.monotonic()
         # An instance that was frozen must not take the input for drained all that time.
         ends = self._ends if now - self._ends_asked_at < _FRESH_SECONDS else {}
