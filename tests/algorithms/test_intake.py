@@ -9,6 +9,8 @@ from itertools import accumulate
 import pytest
 from msgspec import Raw
 
+from tests.agreement import assert_agrees
+from tests.oracle import Oracle
 from tidemine import Miner, SettingError
 from tidemine.events import to_transactions
 from tidemine.events.baskets import bare_baskets
@@ -137,3 +139,27 @@ def test_plain_lists_give_the_columns_that_events_do(seed):
 )
 def test_anything_but_plain_lists_takes_the_slower_way(odd):
     assert bare_baskets([["a"], odd]) is None
+
+
+@pytest.mark.parametrize(
+    "batching",
+    [{"batch_size": 7}, {"batch_size": 7, "per_key": True}, {"batch_seconds": 50, "per_key": True}],
+)
+def test_duplicates_are_known_for_just_as_long_while_the_table_of_ids_is_resized(batching):
+    """The keys move at very different paces, so that each has its own oldest batch."""
+    rng, settings, sent = random.Random(1), batching | {"window_batches": 20}, []
+    miner, oracle = Miner("hui", default_price=1, **settings), Oracle("hui", default_price=1, **settings)
+    for step in range(60):
+        keys = rng.choices("abcdef"[: 1 + step // 10], [200, 50, 10, 3, 1, 1][: 1 + step // 10], k=100)
+        new = [
+            event | {"key": key}
+            for event, key in zip(events(range(len(sent), len(sent) + 100)), keys, strict=True)
+        ]
+        sent += new
+        arriving = new + rng.sample(sent, 30)
+        miner.extend(arriving)
+        oracle.extend(arriving)
+        assert miner.transactions == sum(len(window.rows) for window in oracle.windows.values())
+    for key, window in oracle.windows.items():
+        assert_agrees(miner.mine(key), window, {})
+    assert miner.duplicates > 30

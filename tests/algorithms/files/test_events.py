@@ -1,4 +1,5 @@
 import json
+import random
 import re
 from datetime import datetime
 from decimal import Decimal
@@ -23,6 +24,7 @@ from tidemine.events import (
     event_schema,
     to_transactions,
 )
+from tidemine.events.paths import put_at
 
 GOOD = b'{"items": ["a"]}'
 PATHS = {"items": "order.lines", "item": "product.sku", "quantity": "qty", "id": "meta.id", "timestamp": "at"}
@@ -172,11 +174,44 @@ def test_the_library_takes_plain_objects():
 
 
 @pytest.mark.parametrize(
-    "bad", ["bread", 3, {"a": "many"}, {"a": float("nan")}, {"a": True}, [object()], [None]]
+    "bad", ["bread", 3, {"a": "many"}, {"a": float("nan")}, {"a": True}, [object()], [None], ["\ud800"]]
 )
 def test_the_library_names_a_bad_transaction(bad):
     with pytest.raises(InputError, match="transaction 2"):
         to_transactions([["a"], bad])
+
+
+@pytest.mark.parametrize(
+    "path",
+    [str, "x{}".format, "a_name_that_takes_more_than_thirty_one_bytes_{}".format, "inner.{}".format],
+    ids=["standard", "renamed", "long", "nested"],
+)
+def test_each_field_reaches_its_column_however_it_is_named_and_ordered(path):
+    rng, defaults = (
+        random.Random(1),
+        {"quantity": 1, "price": None, "amount": None, "probability": 1, "cost": None},
+    )
+    mapping = EventMapping(
+        item=path("item"), **{name: path(name) for name in defaults}, optional=tuple(defaults)
+    )
+    events, expected = [], []
+    for length in [0, 1, 15, 16, 300, *rng.choices(range(9), k=50)]:
+        events.append([])
+        expected.append([])
+        for item in rng.choices([7, -300, 2**40, "a", "b" * 7, "c" * 8, "é" * 200], k=length):
+            stated = {
+                name: rng.choice([None, 0, 1, rng.random()])
+                for name in rng.sample(list(defaults), rng.randrange(6))
+            }
+            written = {}
+            for name, value in rng.sample([*stated.items(), ("item", item), ("other", [1])], len(stated) + 2):
+                put_at(written, path(name), value)
+            events[-1].append(written if stated else item)
+            values = defaults | {name: value for name, value in stated.items() if value is not None}
+            expected[-1].append((str(item), *values.values()))
+    found, rejections = decode_events([json.dumps({"items": lines}).encode() for lines in events], mapping)
+    assert not rejections
+    assert baskets(found, "quantities", "prices", "amounts", "probabilities", "costs") == expected
 
 
 _numbers = st.floats(-1e14, 1e14)
