@@ -91,7 +91,7 @@ def _send_steadily(kafka: KafkaConfig, topic: str, first: int, count: int) -> No
 
 
 def run(bench: Bench) -> Findings:
-    events, seconds = bench.sized(1_000_000), bench.sized(10) / 2
+    events, seconds = bench.sized(2_000_000), bench.sized(10) / 2
     table = Table(
         "Suggest over HTTP",
         f"{_CONNECTIONS} connections each ask for the 10 likeliest with a basket of {_BASKET} items, and "

@@ -7,10 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from tidemine.common.arrays import Bools
 from tidemine.errors import Rejection
 from tidemine.events import MAX_TEXT
 from tidemine.model.transactions import Transactions
 from tidemine.stream import Stream
+from tidemine.windows.arrival import needs_target
 from tidemine.windows.numbering import batch_numbers
 from tidemine_service.checkpoint.documents import CursorState, Manifest, manifest_name
 from tidemine_service.checkpoint.output import Output
@@ -144,7 +146,7 @@ class ShardMiner:
         if not self._reads_alone or not len(transactions):
             return self._offer(transactions)
         # Whether an event is late must not depend on where a poll ended, so the watermark moves before it.
-        behind = np.flatnonzero(times < agreed)
+        behind = np.flatnonzero((times < agreed) | _may_change_any_batch(transactions))
         batches = batch_numbers(self._settings, agreed[behind])
         starts = behind[np.unique(batches, return_index=True)[1]]
         rejections: list[Rejection] = []
@@ -221,6 +223,13 @@ class ShardMiner:
         output.positions = {(topic, p): cursor.position for p, cursor in self.cursors.items()}
         self._unstored_keys, self._is_changed, self._stores_afresh = set(), False, False
         return output
+
+
+def _may_change_any_batch(transactions: Transactions) -> Bools | bool:
+    """A void or a revision goes to its original's batch, however late a time it states itself."""
+    if transactions.id_rule == "unique" and transactions.ids is not None:
+        return True
+    return transactions.actions is not None and needs_target(transactions.actions)
 
 
 def with_fit_keys(transactions: Transactions, partitions: int) -> tuple[Transactions, list[Rejection]]:
