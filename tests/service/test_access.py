@@ -1,6 +1,7 @@
 """Who may read the sales. Rules for other addresses are tried with nothing listening there."""
 
 import asyncio
+import socket
 from base64 import b64encode
 
 import pytest
@@ -91,3 +92,12 @@ def test_a_token_is_never_shown(tmp_path):
         load_config(path)
     assert "hunter2" not in str(refused.value)
     assert TOKEN not in repr(HttpConfig(token=TOKEN))
+
+
+def test_a_request_without_end_is_refused():
+    with served(Monitor("shop", {})) as client:
+        port = int(client.url.rpartition(":")[2])
+        with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"x" * 65_520)
+            assert connection.recv(1000).startswith(b"HTTP/1.1 400")
+        assert client.raw("/healthz", {"X-Long": "x" * 30_000}).status == 200

@@ -15,6 +15,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tidemine.errors import TidemineError
 from tidemine_service.config.http import HttpConfig
@@ -33,6 +34,23 @@ _HEADERS = [
     ("Cache-Control", "private, no-cache"),
 ]
 _MOST_CONNECTIONS = 512
+_MOST_HEAD_BYTES = 1 << 16
+
+
+class _LimitedHeads(HttpToolsProtocol):
+    """Uvicorn's fast parser, which by itself would collect a request's URL and headers without end."""
+
+    _unfinished_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._unfinished_bytes += len(data)
+        super().data_received(data)
+        if self._unfinished_bytes > _MOST_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"a request may have at most {_MOST_HEAD_BYTES:,} bytes")
+
+    def on_message_complete(self) -> None:
+        self._unfinished_bytes = 0
+        super().on_message_complete()
 
 
 def _application(source: Source, api: Api) -> Starlette:
@@ -95,6 +113,7 @@ def serve(source: Source, config: HttpConfig, listener: socket.socket) -> Iterat
                 guarded,
                 log_config=None,
                 access_log=False,
+                http=_LimitedHeads,
                 lifespan="off",
                 ws="none",
                 proxy_headers=False,

@@ -13,27 +13,17 @@ from tidemine.common.compiled import brief_kernel, step
 from tidemine.constraints.pair_counts import CLASSES, size_class
 from tidemine.queries.suggesting.counts import Partners, Sums
 from tidemine.queries.suggesting.excesses import (
+    Basket,
+    Question,
     add_excesses,
     basket_of,
     discounts_of,
     expected_with,
     links_of,
-    with_room,
 )
 
 _PLACES = 1e10
 _LINKED = -1
-
-
-class Question(NamedTuple):
-    by_gain: bool
-    top_k: int
-    min_affinity: float
-    fading: float
-    """What turns the stored weights into today's."""
-    unit: float
-    """What turns the stored utilities into money; 0 where lines have none."""
-    paired_items: int
 
 
 class Estimates(NamedTuple):
@@ -52,18 +42,24 @@ def estimate(
     for place, item in enumerate(items):
         marks[item] = place + 1
     discounts = discounts_of(basket, sums, partners, marks)
-    links = links_of(basket, sums, partners, question.min_affinity, question.paired_items, question.fading)
-    for link in range(len(links)):
-        marks[int(links[link, 0])] = marks[int(links[link, 0])] or _LINKED
+    if question.by_gain:
+        for item in links_of(basket, sums, partners, question, marks, 0)[:, 0]:
+            marks[int(item)] = _LINKED
     add_excesses(basket, sums, partners, discounts, tallies, marks, _LINKED if question.by_gain else 0)
     rates = np.zeros((1, CLASSES))
     for place in range(len(items)):
         for index in range(CLASSES):
             rates[0, index] += discounts[place] * basket.damped_rates[place, index]
-    best = _best(sums, _nearest_class(sums, len(items) + 1), rates, question, tallies, marks)
+    best = _best(sums, basket, rates, question, tallies, marks)
     tallies.fill(0.0)
     marks.fill(0)
-    return best, links[: _keep_links_of(best, links, marks)]
+    for row in range(len(best)):
+        marks[int(best[row, 1])] = _LINKED
+    links = links_of(basket, sums, partners, question, marks, _LINKED)
+    for row in range(len(links)):
+        links[row, 2] = _rounded(links[row, 2])
+    marks.fill(0)
+    return best, links
 
 
 @step
@@ -84,9 +80,12 @@ def _rounded(value: float) -> float:
 
 
 @brief_kernel
-def _best(sums: Sums, index: int, rates: Floats, question: Question, tallies: Floats, marks: Codes) -> Floats:
-    """`rates` give the expected part of the excesses' sum, and `index` is the basket's size class."""
-    best, size = np.zeros((2 * question.top_k + 16, 5)), 0
+def _best(
+    sums: Sums, basket: Basket, rates: Floats, question: Question, tallies: Floats, marks: Codes
+) -> Floats:
+    """`rates` give the expected part of the excesses' sum."""
+    index = _nearest_class(sums, len(basket.items) + 1)
+    best, size, full = np.empty((len(marks), 5)), 0, 2 * question.top_k + 16
     border, per_weight = 1 / _PLACES, 1 / sums.of_transactions[index]
     for item in range(len(marks)):
         if marks[item] > (_LINKED if question.by_gain else 0):
@@ -96,16 +95,16 @@ def _best(sums: Sums, index: int, rates: Floats, question: Question, tallies: Fl
         if (is_hopeless and not question.by_gain) or not sums.paired_counts[item]:
             continue
         usual = max(sums.of_items[item, index] * per_weight, 0.0)
-        chance = min(max(usual + most_excess - expected_with(rates, 0, sums, item) / 2, 0.0), 1.0)
+        chance = min(max(usual + most_excess - expected_with(rates, 0, sums, item, basket) / 2, 0.0), 1.0)
         worth = sums.utilities[item] / sums.weights[item] * question.unit if question.unit else 1.0
         gain = _rounded((chance - usual) * worth)
         score = gain if question.by_gain else _rounded(chance)
         if score >= border and (worth > 0 or not question.by_gain):
             best[size, 0], best[size, 1], best[size, 2] = score, item, _rounded(chance)
             best[size, 3], best[size, 4], size = _rounded(usual), gain, size + 1
-            if size == len(best):
+            if size == full:
                 border, size = _keep_first(best, size, question.top_k)
-                best = with_room(best, len(best)) if 2 * size > len(best) else best
+                full = max(full, 2 * size)
     return best[:size]
 
 
@@ -118,21 +117,3 @@ def _keep_first(best: Floats, size: int, top_k: int) -> tuple[float, int]:
             best[kept, column] = best[row, column]
         kept += best[kept, 0] >= border
     return border, kept
-
-
-@step
-def _keep_links_of(best: Floats, links: Floats, marks: Codes) -> int:
-    """Move the links of these items to the front, and count them."""
-    for row in range(len(best)):
-        marks[int(best[row, 1])] = _LINKED
-    kept = 0
-    for link in range(len(links)):
-        links[kept, 0], links[kept, 1], links[kept, 2] = (
-            links[link, 0],
-            links[link, 1],
-            _rounded(links[link, 2]),
-        )
-        kept += marks[int(links[kept, 0])] == _LINKED
-    for row in range(len(best)):
-        marks[int(best[row, 1])] = 0
-    return kept

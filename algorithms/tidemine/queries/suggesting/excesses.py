@@ -21,6 +21,17 @@ _SLACK = 1 - 5e-10
 """An affinity is compared at ten digits."""
 
 
+class Question(NamedTuple):
+    by_gain: bool
+    top_k: int
+    min_affinity: float
+    fading: float
+    """What turns the stored weights into today's."""
+    unit: float
+    """What turns the stored utilities into money; 0 where lines have none."""
+    paired_items: int
+
+
 class Basket(NamedTuple):
     items: Codes
     rates: Floats
@@ -29,12 +40,18 @@ class Basket(NamedTuple):
     """Those, times `DAMPING` and the item's scale."""
     scales: Floats
     """One over each item's weight and the prior's."""
+    classes: tuple[np.uint64, np.uint64]
+    """The range of those that have transactions. Most windows use few."""
 
 
 @brief_kernel
 def basket_of(sums: Sums, items: Codes, fading: float) -> Basket:
-    size = len(items)
-    basket = Basket(items, np.zeros((size, CLASSES)), np.zeros((size, CLASSES)), np.zeros(size))
+    size, low, high = len(items), CLASSES, 0
+    for index in range(CLASSES):
+        if sums.class_counts[index]:
+            low, high = min(low, index), index + 1
+    classes = np.uint64(low), np.uint64(high)
+    basket = Basket(items, np.zeros((size, CLASSES)), np.zeros((size, CLASSES)), np.zeros(size), classes)
     for place, item in enumerate(items):
         weight = _PRIOR_WEIGHT / fading
         for index in range(CLASSES):
@@ -48,16 +65,22 @@ def basket_of(sums: Sums, items: Codes, fading: float) -> Basket:
 
 
 @step
-def expected_with(rates: Floats, place: int, sums: Sums, item: int) -> float:
+def expected_with(rates: Floats, place: int, sums: Sums, item: int, basket: Basket) -> float:
     total = 0.0
-    for index in range(CLASSES):
-        total += rates[place, index] * sums.of_items[item, index]
+    for index in range(*basket.classes):
+        total += rates[np.uint64(place), index] * sums.of_items[np.uint32(item), index]
     return total
 
 
 @step
+def _entries_of(partners: Partners, item: int) -> range:
+    """Unsigned, which spares each use a check for negative indices."""
+    return range(np.uint64(partners.spans[item, 0]), np.uint64(partners.spans[item, 1]))
+
+
+@step
 def _excess(basket: Basket, place: int, sums: Sums, partners: Partners, entry: int) -> float:
-    expected = expected_with(basket.damped_rates, place, sums, partners.codes[entry])
+    expected = expected_with(basket.damped_rates, place, sums, partners.codes[entry], basket)
     return float(partners.observed[entry, 1] * basket.scales[place] - expected)
 
 
@@ -69,7 +92,7 @@ def discounts_of(basket: Basket, sums: Sums, partners: Partners, marks: Codes) -
     """
     discounts = np.zeros(len(basket.items))
     for place, item in enumerate(basket.items):
-        for entry in range(partners.spans[item, 0], partners.spans[item, 1]):
+        for entry in _entries_of(partners, item):
             other = marks[np.uint32(partners.codes[entry])]
             if other:
                 discounts[other - 1] += max(_excess(basket, place, sums, partners, entry), 0.0)
@@ -80,25 +103,35 @@ def discounts_of(basket: Basket, sums: Sums, partners: Partners, marks: Codes) -
 
 @brief_kernel
 def links_of(
-    basket: Basket, sums: Sums, partners: Partners, min_affinity: float, paired_items: int, fading: float
+    basket: Basket, sums: Sums, partners: Partners, question: Question, marks: Codes, highest: int
 ) -> Floats:
-    """A row for each link of an item of the basket: the other item, the place in the basket, the excess."""
+    """The basket's links to the items marked `highest` or lower.
+
+    Each row has the other item, the place in the basket, and the excess.
+    """
+    paired_items, fading = question.paired_items, question.fading
     least_evidence = np.log(max(paired_items * (paired_items - 1) / 2, 1.0) / SIGNIFICANCE) / fading
     # The evidence is at most observed × ln(weight / observed). This nears from below where that is enough.
     weight, least = sums.of_transactions.sum(), 1e-3 / fading
     for _ in range(4):
         least = least_evidence / max(np.log(weight / least), 1.0)
-    links, size = np.zeros((64, 3)), 0
+    most = 0
+    for item in basket.items:
+        most += partners.spans[item, 1] - partners.spans[item, 0]
+    links, size = np.empty((most, 3)), 0  # Only the pages in use are touched.
     for place, item in enumerate(basket.items):
-        for entry in range(partners.spans[item, 0], partners.spans[item, 1]):
+        for entry in _entries_of(partners, item):
             observed, other = partners.observed[entry, 0], partners.codes[entry]
-            if observed >= least and is_linked(
-                observed,
-                expected_with(basket.rates, place, sums, other),
-                min_affinity * _SLACK,
-                least_evidence,
+            if (
+                marks[np.uint32(other)] <= highest
+                and observed >= least
+                and is_linked(
+                    observed,
+                    expected_with(basket.rates, place, sums, other, basket),
+                    question.min_affinity * _SLACK,
+                    least_evidence,
+                )
             ):
-                links = with_room(links, size)
                 links[size, 0], links[size, 1] = other, place
                 links[size, 2], size = _excess(basket, place, sums, partners, entry), size + 1
     return links[:size]
@@ -116,22 +149,9 @@ def add_excesses(
 ) -> None:
     """For each partner marked `highest` or lower: the excesses' observed part, and the strongest one."""
     for place, item in enumerate(basket.items):
-        for entry in range(partners.spans[item, 0], partners.spans[item, 1]):
+        for entry in _entries_of(partners, item):
             other = np.uint32(partners.codes[entry])
             if marks[other] <= highest:
                 confidence = partners.observed[entry, 1] * basket.scales[place]
                 tallies[other, 0] += discounts[place] * confidence
-                if confidence > tallies[other, 1]:
-                    tallies[other, 1] = max(tallies[other, 1], _excess(basket, place, sums, partners, entry))
-
-
-@brief_kernel
-def with_room(table: Floats, size: int) -> Floats:
-    """The table's first `size` rows, and at least one more."""
-    if size < len(table):
-        return table
-    larger = np.zeros((2 * size, table.shape[1]))
-    for row in range(size):
-        for column in range(table.shape[1]):
-            larger[row, column] = table[row, column]
-    return larger
+                tallies[other, 1] = max(tallies[other, 1], _excess(basket, place, sums, partners, entry))

@@ -15,8 +15,9 @@ from tidemine.model.revising import differences
 from tidemine.model.rows import Vocabulary
 from tidemine.model.scale import UNITS
 from tidemine.queries.levels import at_level
-from tidemine.queries.suggesting.chances import Estimates, Question, estimate
+from tidemine.queries.suggesting.chances import Estimates, estimate
 from tidemine.queries.suggesting.counts import Log, Partners, Sums, append, refresh
+from tidemine.queries.suggesting.excesses import Question
 from tidemine.windows.data import WindowData
 
 _LOG_LENGTH = 3
