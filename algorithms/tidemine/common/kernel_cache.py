@@ -9,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from numba.misc.appdirs import user_cache_dir
 
 from tidemine.common.stamps import stamp
 
+_FILE_FORMAT = 2
 _X86_64_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
 
 
@@ -30,6 +32,16 @@ def portable_processors(features: str | None = None) -> list[str]:
     """LLVM's names for the processor families whose code runs here, fastest first."""
     present = set((features or llvmlite.binding.get_host_cpu_features().flatten()).split(","))
     return ["x86-64-v3"] * all(f"+{name}" in present for name in _X86_64_V3.split()) + ["generic"]
+
+
+def _loaded(context: Any, symbols: list[str], library: Any, *rest: Any) -> Any:
+    """Parsing the bitcode is most of the time to load a kernel, and only compiling a caller needs it."""
+    name, kind, (machine_code, bitcode) = library
+    context.codegen()._engine._defined_symbols.update(symbols)
+    no_bitcode = llvmlite.binding.parse_assembly("").as_bitcode()
+    compiled = CompileResult._rebuild(context, (name, kind, (machine_code, no_bitcode)), *rest)
+    compiled.library._get_module_for_linking = cache(lambda: llvmlite.binding.parse_bitcode(bitcode))
+    return compiled
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
@@ -49,7 +61,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         for name in self._file_names(signature, targets):
             for folder in self._folders():
                 with suppress(OSError, EOFError, pickle.UnpicklingError):
-                    return CompileResult._rebuild(context, *pickle.loads((folder / name).read_bytes()))
+                    return _loaded(context, *pickle.loads((folder / name).read_bytes()))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -57,7 +69,11 @@ class KernelCache(NullCache):  # type: ignore[misc]
         if compiled.library.has_dynamic_globals:  # The code holds addresses of this process.
             return
         (name,) = self._file_names(signature, [compiled.codegen.magic_tuple()])
-        content = serialize.dumps(compiled._reduce())
+        module = compiled.library._get_module_for_linking()
+        symbols = [
+            one.name for one in (*module.functions, *module.global_variables) if not one.is_declaration
+        ]
+        content = serialize.dumps((symbols, *compiled._reduce()))
         for folder in self._folders():
             partial = folder / f"{name}.{uuid.uuid4().hex}"
             try:
@@ -71,7 +87,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def _file_names(self, signature: Any, targets: list[tuple[str, str, str]]) -> list[str]:
         versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
-        code = stamp(self._dispatcher, signature, versions, config.BOUNDSCHECK)
+        code = stamp(self._dispatcher, signature, versions, config.BOUNDSCHECK, _FILE_FORMAT)
         kernel = f"{self._function.__module__}.{self._function.__name__}"
         return [f"{kernel}-{stamp(code, target)}.nbc" for target in targets]
 
