@@ -50,8 +50,7 @@ def _shops(bench: Bench) -> Iterator[tuple[str, Path]]:
         yield "bundles-sparse", generated(bench, "utility", "sparse", bench.sized(100_000)).source
     for name in ("online_retail", "fruithut", "retail") if bench.data else ():
         if bench.wants(f"bundles-{name}"):
-            table = bench.data / f"{name}.csv.gz"
-            yield f"bundles-{name}", table if table.exists() else public_file(bench, name)
+            yield f"bundles-{name}", public_file(bench, name, "csv" if name == "online_retail" else "txt")
 
 
 def _as_baskets(source: Path, path: Path) -> Path:

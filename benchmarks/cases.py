@@ -29,6 +29,7 @@ FAMILIES = {
     "support": Family("Expected support", "uds-fim", "uncertain", ("UH-Mine", "UV-Eclat", "UApriori")),
     "top": Family("Top-k utility", "hui", "utility", ("THUI", "TKO")),
     "quantities": Family("Quantities", "ihuqi", "quantities", ("FHUQIMiner", "VHUQI")),
+    "ranges": Family("Quantity ranges", "ihuqi", "quantities", ("FHUQIMiner",), 10, 10),
 }
 NEGATIVE_PEERS = ("FHN",)
 ALL_PEERS = (*NEGATIVE_PEERS, *(peer for family in FAMILIES.values() for peer in family.peers))
@@ -57,6 +58,8 @@ _PUBLIC = {
     "top-fruithut": (1000, "THUI"),
     "quantities-foodmart": (5222, "FHUQIMiner"),
     "quantities-chess": (37_864, "FHUQIMiner"),
+    "ranges-foodmart": (5222, "FHUQIMiner"),
+    "ranges-chess": (1_200_000, "FHUQIMiner"),
 }
 
 
@@ -77,6 +80,10 @@ class Case:
         return FAMILIES[self.kind]
 
     @property
+    def qrc(self) -> int:
+        return 3 if self.kind == "ranges" else 1
+
+    @property
     def peers(self) -> tuple[str, ...]:
         return NEGATIVE_PEERS if "negative" in self.name else self.family.peers
 
@@ -85,7 +92,7 @@ class Case:
         """As flags take them: the prices are a path."""
         selector = "top_k" if self.kind == "top" else "min_value"
         stated = {"algorithm": self.family.algorithm, selector: self.threshold}
-        quantities = {"qrc": 1, "prices": self.prices} if self.prices else {}
+        quantities = {"qrc": self.qrc, "prices": self.prices} if self.prices else {}
         return stated | quantities | {"max_patterns": 0, "max_seconds": 0}
 
     def miner(self, **changes: Any) -> tidemine.Miner:
@@ -100,12 +107,12 @@ class Case:
         prices.write_text(
             "".join(f"{item}, {price:.0f}\n" for item, price in read_prices(self.prices).items())
         )
-        return [prices.name, str((self.threshold + 0.5) / total), "1", "COMBINEALL"]
+        return [prices.name, str((self.threshold + 0.5) / total), str(self.qrc), "COMBINEALL"]
 
 
-def public_file(bench: Bench, name: str) -> Path:
+def public_file(bench: Bench, name: str, suffix: str = "txt") -> Path:
     """A public set, unzipped since peers need that."""
-    packed, plain = bench.data / f"{name}.txt.gz", bench.folder / f"{name}.txt"
+    packed, plain = bench.data / f"{name}.{suffix}.gz", bench.folder / f"{name}.{suffix}"
     if not packed.exists():
         raise Unavailable(f"{packed} is missing")
     if not plain.exists():
@@ -145,7 +152,8 @@ def cases(bench: Bench) -> Iterator[Case]:
     for kind, family in FAMILIES.items():
         likely = ("D2HUP", "EFIM") if kind == "utility" else family.peers[:1]
         for shape, count in (("sparse", 100_000), ("dense", 10_000)):
-            if bench.wants(f"{kind}-{shape}"):
+            # With ranges, as many dense patterns would take both sides far past the cap.
+            if bench.wants(f"{kind}-{shape}") and (kind, shape) != ("ranges", "dense"):
                 case = generated(bench, kind, shape, bench.sized(count))
                 case = replace(case, fastest_peers=likely if bench.quick else ())
                 yield case if kind == "top" else with_threshold_for(case, bench.sized(50_000))

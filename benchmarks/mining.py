@@ -40,6 +40,7 @@ class PeerRun:
     peak_mib: float | None = None
     finished: bool = False
     fault: str | None = None
+    agreement: str = "peer stopped"
 
 
 def mine_to_text(case: Case, output: Path, threads: int | None = None) -> Result:
@@ -64,11 +65,16 @@ def _run_peer(bench: Bench, spmf: Spmf, name: str, case: Case, result: Result, c
         except TimeoutError:
             return run
         except ChildProcessError:
-            run.fault = "crashed"
+            run.fault, run.agreement = "crashed", "no: crashed"
             return run
     # Any of the patterns that tie for the last place will do, and sums of probabilities round differently.
     tie = result.threshold if case.kind in ("top", "support") else None
-    run.fault = patterns.difference(patterns.read(bench.folder / "ours.txt"), patterns.read(output), tie)
+    found = patterns.read(bench.folder / "ours.txt"), patterns.read(output)
+    if case.qrc > 1:
+        run.agreement = patterns.overlap_of_ranges(*found)
+    else:
+        run.fault = patterns.difference(*found, tie)
+        run.agreement = f"no: {run.fault}" if run.fault else "yes"
     return run
 
 
@@ -102,7 +108,7 @@ def _measure(bench: Bench, spmf: Spmf, case: Case) -> tuple[Row, Row, list[PeerR
         "fastest peer": peer.name,
         "peer, s": over(peer.seconds, not peer.finished),
         "ratio": over(peer.seconds / ours, not peer.finished),
-        "same patterns": f"no: {peer.fault}" if peer.fault else "yes" if peer.finished else "peer stopped",
+        "same patterns": peer.agreement,
     }
     cold = {
         "case": case.name,
@@ -181,8 +187,8 @@ def run(bench: Bench) -> Findings:
         f"From a file to all patterns written as text, against {spmf.version}. Both sides are warm and may "
         f"use every core. They take turns, for the same number of runs, up to {bench.repeats}; times are "
         f"medians. A peer is stopped after {bench.cap:g} s, and that case is in no mean. Every pattern and "
-        "value of a peer that finishes is compared with ours. The quantity cases mine exact quantities "
-        "(`qrc = 1`), not ranges.",
+        "value of a peer that finishes is compared with ours. The `quantities` cases have `qrc = 1`. The "
+        "`ranges` cases have the default of 3, where the two sides' patterns differ, so they are only counted.",
     )
     cold = Table(
         "Whole commands",

@@ -40,3 +40,13 @@ def difference(ours: Patterns, theirs: Patterns, tie: float | None = None) -> st
         if not math.isclose(value, their_value, rel_tol=_TOLERANCE) and their_value != math.floor(value):
             return f"values {pattern} at {their_value}, not {value}"
     return None
+
+
+def overlap_of_ranges(ours: Patterns, theirs: Patterns) -> str:
+    """By items and value, since their ranges are looser. They lack some patterns and misvalue others."""
+
+    def without_ranges(patterns: Patterns) -> set[tuple[str, float]]:
+        return {(re.sub(r",\S+", "", pattern), value) for pattern, value in patterns.items()}
+
+    own, other = without_ranges(ours), without_ranges(theirs)
+    return f"it has {len(own & other) / max(len(own), 1):.0%} of ours, and {len(other - own):,} others"

@@ -98,7 +98,7 @@ class Stream:
         if numbers := [batch.number for batch in batches if len(batch)]:
             rows, like = store.adopt(rows_of(batches))
             of_rows = np.repeat(numbers, list(filter(None, map(len, batches))))
-            _, batches = parts_of(rows, np.empty(0, np.int64), of_rows, like, copies=len(numbers) > 1)
+            _, batches = parts_of(rows, np.empty(0, np.int64), of_rows, like, copies=True)
             if rows.voids().any():
                 batches = [Batch.of_places(batch.number, batch.rows(), like) for batch in batches]
             store.restore(key, batches, rise)

@@ -180,3 +180,12 @@ def test_extend_reads_each_transaction_as_it_is_yielded():
     miner = Miner("uds-fim")
     miner.extend(refilled())
     assert [pattern.items for pattern in miner.mine()] == [("a",), ("b",)]
+
+
+def test_small_and_large_quantities_share_a_window_and_add_up_at_a_level():
+    miner = Miner("ihuqi", qrc=1, catalogue={item: {"price": 1, "kind": "all"} for item in "ab"})
+    miner.extend([{"a": 200, "b": 255}] * 300)
+    assert [(p.quantities, p.count) for p in miner.mine(level="kind")] == [(((455, 455),), 300)]
+    miner.extend([{"a": 256}] * 300)
+    found = {pattern.quantities: pattern.count for pattern in miner.mine(containing=["a"], max_length=1)}
+    assert found == {((200, 200),): 300, ((256, 256),): 300}

@@ -35,7 +35,7 @@ def pack(rows: Rows, chosen: Ints) -> tuple[bytes, Ints]:
         rows.offsets,
         rows.codes,
         rows.values.view(np.int64),
-        _NO_QUANTITIES if rows.quantities is None else rows.quantities,
+        _NO_QUANTITIES if rows.quantities is None else rows.quantities.astype(np.int32, copy=False),
         _NO_VISITS if rows.visits is None else rows.visits,
         optional,
         sum(1 << _FIRST_OPTIONAL_BIT + bit for bit, _ in stated),

@@ -34,7 +34,7 @@ class Rows:
         offsets: Ints,
         codes: Codes,
         values: Array,
-        quantities: Codes | None = None,
+        quantities: Array | None = None,
         visits: Bools | None = None,
         times: Floats | None = None,
         fingerprints: Ints | None = None,
@@ -77,7 +77,7 @@ class Rows:
         )
 
     def with_lines(
-        self, items: list[str], offsets: Ints, codes: Codes, values: Array, quantities: Codes | None
+        self, items: list[str], offsets: Ints, codes: Codes, values: Array, quantities: Array | None
     ) -> "Rows":
         """The same transactions, with other lines."""
         return Rows(items, offsets, codes, values, quantities, *_ROW_COLUMNS(self))
@@ -186,6 +186,11 @@ class Vocabulary:
         codes = np.empty(len(rows.items), np.int32)
         codes[used] = self.codes_of(names)
         return rows.recoded(self.items, recode(rows.codes, codes))
+
+
+def narrowed(quantities: Array) -> Array:
+    """In one byte each if all fit, as most do. Kernels must be given them as `Codes`."""
+    return quantities.astype(np.uint8) if quantities.max(initial=0) < 256 else quantities
 
 
 def without_unused(items: list[str], codes: Codes) -> tuple[list[str], Codes]:

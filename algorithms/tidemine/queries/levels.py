@@ -32,7 +32,7 @@ def at_level(window: WindowData, level: str | None) -> ViewedWindow:
         return ViewedWindow(**same, own_view=view)
     rows = view.rows
     groups, group_codes = intern(list(map(grouping(window.catalogue, level), rows.items)))
-    quantities = _NO_QUANTITIES if rows.quantities is None else rows.quantities
+    quantities = _NO_QUANTITIES if rows.quantities is None else rows.quantities.astype(np.int32, copy=False)
     offsets, codes, values, quantities = _grouped(
         rows.offsets, rows.codes, rows.values, quantities, group_codes, view.multiplies
     )

@@ -5,7 +5,7 @@ import numpy as np
 from tidemine.common.arrays import Bools, Floats
 from tidemine.errors import Rejection, option
 from tidemine.model.live_catalogue import LiveCatalogue
-from tidemine.model.rows import Rows
+from tidemine.model.rows import Rows, narrowed
 from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
 from tidemine.windows.merging import LARGEST_QUANTITY, merge_lines
@@ -53,7 +53,7 @@ class Pricing:
             offsets,
             codes,
             measure.line_values(probabilities if measure.multiplies else utilities[: len(codes)]),
-            quantities if measure.has_ranges else None,
+            narrowed(quantities) if measure.has_ranges else None,
             visits if measure.multiplies else None,
             times,
         )

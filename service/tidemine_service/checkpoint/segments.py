@@ -11,7 +11,7 @@ from tidemine.common.arrays import Ints
 from tidemine.limits import EARLIEST_TIME, LATEST_TIME
 from tidemine.measures import MEASURES
 from tidemine.model.batch import Batch, rows_of, with_their_voids
-from tidemine.model.rows import EVENT_COLUMNS, Rows
+from tidemine.model.rows import EVENT_COLUMNS, Rows, narrowed
 from tidemine.settings import Settings
 from tidemine_service.checkpoint.packing import Packed, pack, require
 
@@ -114,7 +114,7 @@ def _decode_rows(packed: Packed, algorithm: str) -> Rows:
         offsets,
         codes,
         values,
-        packed.array("quantities", np.int32, lines, (0, 2**31 - 1))
+        narrowed(packed.array("quantities", np.int32, lines, (0, 2**31 - 1)))
         if MEASURES[algorithm].has_ranges
         else None,
         packed.optional("visits", np.bool_, count),
