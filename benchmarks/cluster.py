@@ -123,25 +123,31 @@ class Instance:
         finally:
             self.process.kill()
 
-    def metrics(self) -> dict[str, float]:
-        """Each metric summed over its labels; a histogram's buckets are `name_bucket:0.1`. Empty at first."""
+    def _exposed(self) -> str:
+        """Empty at first."""
         if self.process.poll() is not None:
             raise RuntimeError(f"the service stopped:\n{self._log.read_text()[-2000:]}")
         try:
             with urllib.request.urlopen(f"http://127.0.0.1:{self.port}/metrics", timeout=30) as response:
-                families = text_string_to_metric_families(response.read().decode())
+                return response.read().decode()
         except OSError:
-            return {}
-        sums: dict[str, float] = {}
-        for sample in (sample for family in families for sample in family.samples):
-            name = sample.name.removeprefix("tidemine_") + (
-                f":{le}" if (le := sample.labels.get("le")) else ""
-            )
-            sums[name] = sums.get(name, 0) + sample.value
-        return sums
+            return ""
+
+    def metrics(self) -> dict[str, float]:
+        """Each metric summed over its labels; a histogram's buckets are `name_bucket:0.1`."""
+        return _sums(self._exposed())
 
     def metric(self, name: str) -> float:
-        return self.metrics().get(name, 0)
+        """It parses only that one's lines, since parsing takes from the cores that are being measured."""
+        return _sums("".join(line for line in self._exposed().splitlines(True) if name in line)).get(name, 0)
+
+
+def _sums(exposed: str) -> dict[str, float]:
+    sums: dict[str, float] = {}
+    for sample in (sample for family in text_string_to_metric_families(exposed) for sample in family.samples):
+        name = sample.name.removeprefix("tidemine_") + (f":{le}" if (le := sample.labels.get("le")) else "")
+        sums[name] = sums.get(name, 0) + sample.value
+    return sums
 
 
 def wait_for(read: Callable[[], float], least: float, pause: float = 0.1) -> float:
@@ -170,14 +176,14 @@ def processor_seconds(processes: Iterable[psutil.Process]) -> float:
 
 
 def drain(instances: Sequence[Instance], events: int) -> Pace:
-    """The pace from when the instances are ready and consuming until the last event."""
+    """The pace after the first tenth of the events, as for Kafka Streams, which leaves out starting up."""
 
     def consumed() -> float:
         return sum(instance.metric("events_total") for instance in instances)
 
     processes = [psutil.Process(instance.process.pid) for instance in instances]
     wait_for(lambda: sum(instance.metric("ready") for instance in instances), len(instances), pause=0.05)
-    if not (timed := events - wait_for(consumed, 1, pause=0.05)):
+    if not (timed := events - wait_for(consumed, events // 10, pause=0.05)):
         raise RuntimeError("every event was consumed before timing began")
     start, used = time.perf_counter(), processor_seconds(processes)
     # Reading the metrics takes the instances' processors too, so it is rare until the end is near.

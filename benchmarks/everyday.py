@@ -15,9 +15,11 @@ from benchmarks import generate, measure
 from benchmarks.bench import Bench, Findings, Table, Target, shown
 from tidemine.events import decode_events
 from tidemine.output.writers import write
+from tidemine.queries.bulk import mine_small_windows
 
 Work = tuple[str, int, str, Callable[[], object]]
 """What is done, to how many of what, and the call that does it."""
+_IN_BULK = "the same in bulk, as the service does it"
 
 
 def _start_up(bench: Bench) -> tuple[Table, Target]:
@@ -124,6 +126,12 @@ def _keys(bench: Bench) -> Iterator[Work]:
         "keys",
         lambda: [miner.snapshot(key).mine(incremental=False) for key in miner.keys],
     )
+    yield (
+        _IN_BULK,
+        keys,
+        "keys",
+        lambda: mine_small_windows(list(map(miner.snapshot, miner.keys)), miner.settings.query),
+    )
 
 
 def run(bench: Bench) -> Findings:
@@ -135,4 +143,6 @@ def run(bench: Bench) -> Findings:
             table.add(
                 {"work": name, "size": f"{count:,} {unit}", "seconds": seconds, "a second": count / seconds}
             )
-    return Findings([start_up, table], [target])
+    [each] = [1e6 / row["a second"] for row in table.rows if row["work"] == _IN_BULK]
+    small = Target("A window of 20 transactions", "65 µs a search, in bulk", f"{each:.0f} µs", each <= 65)
+    return Findings([start_up, table], [target, small])

@@ -1,6 +1,7 @@
 """Expected support without probabilities is plain frequent itemset mining, where pyfim's C code leads."""
 
 import gc
+import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -83,5 +84,11 @@ def run(bench: Bench) -> Findings:
     for name, path in _inputs(bench):
         row = _measure(bench, {"fpgrowth": fim.fpgrowth, "eclat": fim.eclat}, path)
         table.add({"case": f"frequent-{name}"} | row)
-    targets = ratio_target("Support without probabilities", 1, "pyfim", [row["ratio"] for row in table.rows])
+    work, from_lists = "Support without probabilities", [row["ratio from lists"] for row in table.rows]
+    means = [statistics.geometric_mean(from_lists)] if from_lists else []
+    targets = [
+        *ratio_target(work, 1, "pyfim, from a file", [row["ratio"] for row in table.rows]),
+        *ratio_target(work, 1, "pyfim, from lists", from_lists),
+        *ratio_target(work, 1.5, "pyfim from lists, geometric mean", means),
+    ]
     return Findings([table], targets, table.faults())

@@ -98,8 +98,9 @@ def run(bench: Bench) -> Findings:
         f"{events:,} events of 8 lines, with ids, wait in one partition of a broker on the same machine. "
         "The service decodes and validates them, looks for duplicates and keeps them all in one window, "
         "with a checkpoint every second and no search. Kafka Streams decodes them with Jackson and "
-        "keeps them by id in a logged store, timed after its first tenth. Quix Streams validates them with "
-        "pydantic into a tumbling window. Both commit every second, exactly once. "
+        "keeps them by id in a logged store. Both are timed after their first tenth. "
+        "Quix Streams validates them with "
+        "pydantic into a tumbling window. The peers commit every second, exactly once. "
         "The consumers take turns, and "
         f"each gives the median of {counted(len(rounds), 'run')}.",
     )

@@ -35,7 +35,7 @@ def _measure(cluster: Cluster, instances: list[Instance], events: int) -> Row:
 
 
 def run(bench: Bench) -> Findings:
-    cores, events = sorted(os.sched_getaffinity(0))[:2], bench.sized(1_000_000)
+    cores, events = sorted(os.sched_getaffinity(0))[:2], bench.sized(3_000_000)
     if len(cores) < 2:
         raise Unavailable("it takes two cores")
     with started(bench) as cluster, ExitStack() as pair:

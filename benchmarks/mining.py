@@ -19,6 +19,7 @@ from benchmarks.bench import (
     figure,
     over,
     patterns_differ,
+    ratio_target,
     shown,
 )
 from benchmarks.cases import ALL_PEERS, FAMILIES, Case, cases
@@ -27,6 +28,7 @@ from tidemine.output.writers import write
 from tidemine.result import Result
 
 # A peer's first run is cold, so it may take this many times the best warm time and still win.
+_DENSE_UTILITY = ("utility-chess", "utility-mushroom", "utility-connect", "utility-dense")
 _COLD_ALLOWANCE = 3
 
 
@@ -168,6 +170,17 @@ def speed_targets(rows: list[Row]) -> Iterator[Target]:
             yield Target(family.title, target, "the peer finished no case with our patterns", None)
 
 
+def further_targets(warm: list[Row], whole: list[Row]) -> list[Target]:
+    dense = [row["ratio"] for row in comparable(warm, warm) if row["case"] in _DENSE_UTILITY]
+    commands = [row["ratio"] for row in comparable(whole, warm) if not row["case"].startswith("ranges")]
+    finished = [ratio for ratio in commands if not isinstance(ratio, dict)]
+    return [
+        *ratio_target("Utility on dense data", 10, "on each case, warm", dense),
+        *ratio_target("A whole command", 3, "SPMF's on each case but the ranges", finished),
+        *_memory_targets(whole),
+    ]
+
+
 def _memory_targets(rows: list[Row]) -> Iterator[Target]:
     data_sets = {row["case"]: row["case"].split("-")[1] for row in rows}
     measured = sorted((row for row in rows if row["peer, MiB"]), key=lambda row: -row["file, MiB"])
@@ -188,7 +201,7 @@ def run(bench: Bench) -> Findings:
         f"use every core. They take turns, for the same number of runs, up to {bench.repeats}; times are "
         f"medians. A peer is stopped after {bench.cap:g} s, and that case is in no mean. Every pattern and "
         "value of a peer that finishes is compared with ours. The `quantities` cases have `qrc = 1`. The "
-        "`ranges` cases have the default of 3, where the two sides' patterns differ, so they are only counted.",
+        "`ranges` cases have the default of 3, where the two sides' patterns differ.",
     )
     cold = Table(
         "Whole commands",
@@ -205,5 +218,5 @@ def run(bench: Bench) -> Findings:
                 f"{run.name} {run.fault or shown(over(run.seconds, not run.finished))}" for run in others
             ]
             slower.rows.append({"case": case.name, "peer, s": "; ".join(times)})
-    targets = [*speed_targets(warm.rows), *_memory_targets(cold.rows)]
+    targets = [*speed_targets(warm.rows), *further_targets(warm.rows, cold.rows)]
     return Findings([warm, cold, slower, leads(warm.rows, cold.rows)], targets, warm.faults())

@@ -8,6 +8,7 @@ from benchmarks.bench import Row, figure, shown
 Results = dict[str, Any]
 """Each section's findings, with the command, date and machine that gave them."""
 
+_COLOURS = ("#0b7285", "#5f3dc4", "#2b8a3e", "#d9480f", "#a61e4d", "#5c940d")
 _VERDICTS = {True: "yes", False: "**no**", None: "not shown"}
 
 
@@ -42,7 +43,7 @@ def plot(results: Results, path: Path) -> None:
 
     measured = results["mining"]["tables"][0]["rows"]
     rows = comparable(measured, measured)[::-1]
-    colours = dict(zip(FAMILIES, ("#0b7285", "#5f3dc4", "#2b8a3e", "#d9480f", "#a61e4d"), strict=True))
+    colours = dict(zip(FAMILIES, _COLOURS, strict=True))
     chart = Figure(figsize=(8, 1.3 + 0.27 * len(rows)), layout="constrained")
     axes = chart.subplots()
     for place, row in enumerate(rows):

@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks import generate, measure, patterns
 from benchmarks.bench import Bench, Findings, Table, Unavailable, ratio_target
-from tidemine import Miner, TidemineError, read
+from tidemine import Miner, Result, TidemineError, read
 
 _SITES = 4
 
@@ -47,11 +47,11 @@ def _hold_to(cores: list[int], dask_worker: Any) -> None:
             os.sched_setaffinity(thread.id, [cores[dask_worker.name]])
 
 
-def _on_one_machine(case: Case) -> patterns.Patterns:
+def on_one_machine(case: Case) -> Result:
     miner = Miner(case.algorithm, **case.query)
     for file in case.files:
         miner.extend(read(file))
-    return patterns.of(miner.mine())
+    return miner.mine()
 
 
 def run(bench: Bench) -> Findings:
@@ -79,7 +79,7 @@ def run(bench: Bench) -> Findings:
                 result = mine(on_round=rounds.append)
                 seconds[workers] += measure.in_turns([partial(measure.once, mine)], 3, patience=math.inf)
                 if workers == 2:
-                    if fault := patterns.difference(patterns.of(result), _on_one_machine(case)):
+                    if fault := patterns.difference(patterns.of(result), patterns.of(on_one_machine(case))):
                         faults.append(f"{case.name}: {fault}")
                     _add_rounds(traffic, case, rounds)
     for case, one, two in zip(cases, seconds[1], seconds[2], strict=True):

@@ -4,9 +4,10 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import closing
+from itertools import chain
 
 from kafka import KafkaProducer, TopicPartition
 from kafka.errors import KafkaTimeoutError
@@ -49,7 +50,7 @@ def fence(producer: KafkaProducer, config: Config, seconds: float) -> None:
 
 
 def commit_lots(
-    producer: KafkaProducer, lots: Mapping[TopicPartition, Sequence[Outgoing]], most_bytes: int = BATCH_BYTES
+    producer: KafkaProducer, lots: Mapping[TopicPartition, Iterable[Outgoing]], most_bytes: int = BATCH_BYTES
 ) -> None:
     """One transaction, with these messages for each partition."""
     producer.begin_transaction()
@@ -122,9 +123,9 @@ class Store:
 
     def commit(self, output: Output) -> int:
         """Publish the messages and store the documents in one transaction. Returns the bytes stored."""
-        return self.commit_records(list(self._chunker.records(output.edits())), output)
+        return self.commit_records(self._chunker.records(output.edits()), output)
 
-    def commit_records(self, records: list[tuple[bytes, bytes | None]], output: Output) -> int:
+    def commit_records(self, records: Iterable[tuple[bytes, bytes | None]], output: Output) -> int:
         now, lots = now_ms(), defaultdict[TopicPartition, list[Outgoing]](list)
         counts = {
             topic: len(self._producer.partitions_for(topic)) for topic in {to for to, _ in output.messages}
@@ -133,9 +134,17 @@ class Store:
         for topic, (key, value, headers) in output.messages:
             partition = partition_of(key, counts[topic]) if counts[topic] > 1 else 0
             lots[TopicPartition(topic, partition)].append((key, value, now, headers))
-        lots[self._partition] += [(key, value, now, ()) for key, value in records]
-        commit_lots(self._producer, lots, self._config.kafka.max_message_bytes)
-        return sum(len(value or b"") for _, value in records)
+        sizes: list[int] = []
+
+        def stored() -> Iterator[Outgoing]:
+            """Each is sent as it is made, so that a large checkpoint is never in memory all at once."""
+            for key, value in records:
+                sizes.append(len(value or b""))
+                yield key, value, now, ()
+
+        every = {**lots, self._partition: chain(lots.get(self._partition, ()), stored())}
+        commit_lots(self._producer, every, self._config.kafka.max_message_bytes)
+        return sum(sizes)
 
     def close(self) -> None:
         """At once. A transaction that is left open is aborted by the next owner."""
