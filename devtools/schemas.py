@@ -107,13 +107,9 @@ def _asyncapi() -> dict[str, Any]:
 
 def _manual(schemas: dict[str, Any]) -> str:
     """docs/messages.md, with the table under each `<!-- fields: NAME -->` written afresh."""
-    objects = schemas | {
-        "dead letter": _headers(_DEAD_LETTER_HEADERS),
-        "headers": _headers(_CLOUD_EVENT_HEADERS),
-    }
     result = schemas["result"]["properties"]
     lines = schemas["event"]["properties"]["items"]["items"]["anyOf"]
-    objects |= {"pattern": result["patterns"]["items"], "rule": result["rules"]["items"]}
+    objects = {"dead letter": _headers(_DEAD_LETTER_HEADERS), "pattern": result["patterns"]["items"]}
     objects["line"] = next(form for form in lines if "properties" in form)
 
     def table(marker: re.Match[str]) -> str:

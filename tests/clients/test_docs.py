@@ -133,5 +133,13 @@ def test_the_examples_work_with_kafka(page, reader, broker, name, monkeypatch, p
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#:\s]+)(?:#[^)]*)?\)", FENCE.sub("", page.read_text()))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\(([^)#:\s]*)(?:#([^)]*))?\)", FENCE.sub("", page.read_text()))
+    assert [link for link, _ in links if not (page.parent / link).exists()] == []
+    assert [
+        part for link, part in links if part and part not in anchors(page.parent / (link or page.name))
+    ] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}

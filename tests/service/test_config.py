@@ -155,7 +155,11 @@ def test_the_page_of_limits_has_the_numbers_in_force():
         "Nesting": limits.MAX_DEPTH,
         "Bytes in a request": MAX_REQUEST_BYTES,
         "(`max_keys`)": SETTINGS["max_keys"].default,
-        **{f"(`limits.{name}`)": field.default for name, field in LimitsConfig.model_fields.items()},
+        **{
+            f"(`limits.{name}`)": field.default
+            for name, field in LimitsConfig.model_fields.items()
+            if field.default
+        },
     }.items():
         assert f"{text} | {number:,} |" in page
 

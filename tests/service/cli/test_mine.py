@@ -177,8 +177,10 @@ def test_every_setting_is_a_flag():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_flag_is_in_the_manual(name):
     docs = Path(__file__).parents[3] / "docs"
-    manual = (docs / "commands.md").read_text() + (docs / "files.md").read_text()
-    assert flags_of(name) <= set(re.findall(r"--[a-z-]+", manual))
+    manual = "".join((docs / page).read_text() for page in ("commands.md", "files.md", "feeds.md"))
+    settings = re.findall(r"^\| `(\w+)` \|", (docs / "configuration.md").read_text(), re.MULTILINE)
+    as_flags = {"--" + setting.replace("_", "-") for setting in settings if setting in SETTINGS}
+    assert flags_of(name) <= as_flags | set(re.findall(r"--[a-z-]+", manual))
 
 
 def test_help_loads_nothing_heavy():
