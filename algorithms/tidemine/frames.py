@@ -52,10 +52,9 @@ def _table(frame: Any, options: ReadOptions) -> Table:
         frame = frame.collect()
     names, columns = _columns(frame)
     index = [level for level in getattr(getattr(frame, "index", None), "names", ()) if level is not None]
-    names, columns = (
-        [*map(str, index), *names],
-        [*map(frame.index.get_level_values, index), *columns] if index else columns,
-    )
+    if index:
+        names = [*map(str, index), *names]
+        columns = [*map(frame.index.get_level_values, index), *columns]
 
     def load(positions: Sequence[int], rows: int) -> list[Column]:
         return [_column(names[at], columns[at][:rows]) for at in positions]

@@ -57,7 +57,7 @@ class Miner:
         self._labels: Mapping[str, str] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        self._settled()
+        self._flushed()
         return self.__dict__ | {"_pending": None}
 
     def __copy__(self) -> "Miner":
@@ -88,9 +88,9 @@ class Miner:
         try:
             for snapshot in snapshots:
                 yield self._labelled(snapshot)
-                self._settled()
+                self._flushed()
         finally:
-            self._settled()
+            self._flushed()
             snapshots.close()
 
     def mine(self, key: object = None, *, threads: int | None = None, **query: Any) -> Result:
@@ -153,7 +153,7 @@ class Miner:
 
     def snapshot(self, key: object = None) -> Snapshot:
         """The window as it is now."""
-        windows = self._settled().windows
+        windows = self._flushed().windows
         if key is not None and not self.settings.per_key:
             raise SettingError("this miner has one window for all keys: make it with per_key=True")
         if key is None and windows and None not in windows:
@@ -164,17 +164,17 @@ class Miner:
 
     def advance(self, seconds: float) -> None:
         """Move the clock of batches by time on to these Unix seconds. It never goes back."""
-        self._settled().advance(seconds)
+        self._flushed().advance(seconds)
 
     def update_catalogue(self, rows: Mapping[Any, Any], since: Any = None) -> None:
         """Give items new rows, or None. The new prices hold from the time `since`, by default now."""
         moment = time.time() if since is None else checked_time("since", since)
-        self._settled().catalogue.update(rows, moment)
+        self._flushed().catalogue.update(rows, moment)
 
     @property
     def remarks(self) -> list[str]:
         """What was skipped or went unused, for people."""
-        stream = self._settled()
+        stream = self._flushed()
         remarks = skipped(stream.late, stream.duplicates)
         if stream.revised:
             remarks.append(f"{stream.revised:,} of the events revised or voided an earlier one.")
@@ -188,27 +188,27 @@ class Miner:
 
     @property
     def keys(self) -> list[str | None]:
-        return list(self._settled().windows)
+        return list(self._flushed().windows)
 
     @property
     def transactions(self) -> int:
-        return self._settled().transactions
+        return self._flushed().transactions
 
     @property
     def nbytes(self) -> int:
-        return self._settled().nbytes
+        return self._flushed().nbytes
 
     @property
     def late(self) -> int:
         """Transactions skipped because their batch had left the window."""
-        return self._settled().late
+        return self._flushed().late
 
     @property
     def duplicates(self) -> int:
         """Events skipped because the window already held them."""
-        return self._settled().duplicates
+        return self._flushed().duplicates
 
-    def _settled(self) -> Stream:
+    def _flushed(self) -> Stream:
         """The stream, once all that `add` has kept waiting is in it."""
         if self._pending:
             self.extend(self._pending.take())
@@ -216,7 +216,7 @@ class Miner:
 
     def _checked(self, source: Any) -> Arrival:
         transactions = _as_transactions(source, self._events)
-        arrival = self._settled().prepare(transactions)
+        arrival = self._flushed().prepare(transactions)
         if arrival.rejections:
             rejection = arrival.rejections[0]
             raise InputError(f"{transactions.place(rejection.position)}: " + rejection.message)

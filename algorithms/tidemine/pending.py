@@ -15,7 +15,7 @@ from tidemine.windows.merging import LARGEST_QUANTITY
 from tidemine.windows.price_list import PriceList
 from tidemine.windows.utilities import LARGEST_UTILITY
 
-_MOST = 1000
+_MOST_WAITING = 1000
 
 
 class Pending:
@@ -44,14 +44,14 @@ class Pending:
 
     def _can_wait(self, lines: list[Any], time: float, keys: int) -> bool:
         settings, waiting = self._settings, len(self._events)
-        if waiting >= _MOST or (settings.per_key and keys + waiting >= settings.max_keys):
+        if waiting >= _MOST_WAITING or (settings.per_key and keys + waiting >= settings.max_keys):
             return False
         if settings.batch_seconds and math.isnan(time):
             return False
         return settings.measure.multiplies or self._size(lines) < LARGEST_UTILITY / 2
 
     def _size(self, lines: list[Any]) -> float:
-        """At least the lines' utilities without their signs, whichever prices count; infinite if in doubt."""
+        """An upper bound on the lines' absolute utilities, whichever price applies; infinite if unknown."""
         is_profit, size = self._settings.utility == "profit", 0.0
         common = self._listed("") if self._price_list.is_empty else None
         for line in lines:
@@ -74,7 +74,7 @@ class Pending:
 
 
 def _largest(listed: float, first: float | None = None, second: float | None = None) -> float:
-    """Of those that are given, without their signs."""
+    """The largest absolute value among those that are given; infinite if none is."""
     largest = -1.0 if math.isnan(listed) else abs(listed)
     if first is not None and abs(first) > largest:
         largest = abs(first)

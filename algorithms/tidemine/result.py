@@ -25,6 +25,8 @@ _OBJECTS_AT_ONCE = 1 << 15
 
 
 class Pattern(NamedTuple):
+    """One row of a result. `count` is the number of transactions that hold all its items."""
+
     items: tuple[str, ...]
     value: float
     count: int  # type: ignore[assignment]
@@ -41,6 +43,8 @@ class _DetailedPattern(Pattern):
 
 
 class Rule(NamedTuple):
+    """An association rule: transactions that hold the antecedent tend to hold the consequent."""
+
     antecedent: tuple[str, ...]
     consequent: tuple[str, ...]
     value: float

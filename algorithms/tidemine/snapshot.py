@@ -22,7 +22,7 @@ _FIELDS = [one.name for one in fields(WindowData)]
 
 
 class Snapshot(WindowData):
-    """It never changes, so any thread can mine it while the stream goes on."""
+    """A window at one moment. It never changes, so any thread can mine it while the stream goes on."""
 
     @classmethod
     def of(cls, window: WindowData) -> Self:

@@ -1,4 +1,4 @@
-"""A miner's windows, for a caller that keeps the clock and stores the state, as the service does."""
+"""A miner's windows, for a caller that keeps the clock (the watermark) and stores the state itself."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 
@@ -20,7 +20,7 @@ OnBatch = Callable[[Snapshot], object] | None
 
 
 class Stream:
-    """Takes what it can of each run of transactions. One thread at a time may use it."""
+    """As `Miner`, but it rejects bad transactions and adds the rest. One thread at a time may use it."""
 
     def __init__(
         self, settings: Settings, catalogue: LiveCatalogue | None = None, notes_changes: bool = True
@@ -89,10 +89,8 @@ class Stream:
 
     def restore(self, key: Key, batches: Iterable[Batch], newest: int, rise: int) -> None:
         """Put back a window that was stored. Voids may stand among the rows, in their places."""
-        store, batches = (
-            self._store,
-            sorted((batch.with_voids() for batch in batches), key=lambda batch: batch.number),
-        )
+        store = self._store
+        batches = sorted((batch.with_voids() for batch in batches), key=lambda batch: batch.number)
         if self.settings.batch_seconds:
             store.move_to(newest, closes=False)
         if numbers := [batch.number for batch in batches if len(batch)]:

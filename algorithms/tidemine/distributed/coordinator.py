@@ -1,8 +1,8 @@
 """Exact mining across sites, after Patel's "A Parallel Approach For High Utility Patterns Mining".
 
 Sites report their totals and items, and the coordinator adds up their transaction-weighted utilities to
-drop the hopeless items, as in the paper. Its sites then mine alone, each at a share of the threshold,
-which explodes when a site's baskets are worth more than its share. Ours search jointly (`search/joint`).
+drop the unpromising items, as in the paper. The paper's sites then mine alone, each at a local threshold,
+which prunes almost nothing where single baskets are worth more than it. Ours search jointly (`search/joint`).
 """
 
 import math
@@ -28,10 +28,12 @@ from tidemine.search.joint.judging import compile_judging
 from tidemine.search.joint.request import Answer, Request
 from tidemine.settings import Query, Settings
 
-_A_MOMENT = 0.001
+_LEAST_SECONDS = 0.001
 
 
 class Placed(NamedTuple):
+    """A site on the cluster, and the workers that may run its tasks."""
+
     path: str
     site: Future
     workers: Sequence[str]
@@ -121,5 +123,5 @@ class Coordinator:
 
 
 def _seconds(control: Control) -> float:
-    """What is left of the budget, as a site's `max_seconds`."""
-    return max(control.seconds_left, _A_MOMENT) if control.seconds_left < math.inf else 0
+    """What is left of the budget, as a site's `max_seconds`, where 0 means no limit."""
+    return max(control.seconds_left, _LEAST_SECONDS) if control.seconds_left < math.inf else 0

@@ -15,7 +15,7 @@ from tidemine.distributed.job import Job, Round, WorkerLost
 from tidemine.distributed.parts import mine_in_parts
 from tidemine.distributed.site import Site
 from tidemine.errors import SettingError, option
-from tidemine.files.options import ReadOptions, Report
+from tidemine.files.options import ReadOptions, Report, ignore
 from tidemine.measures import MEASURES
 from tidemine.miner import Miner
 from tidemine.output.describe import skipped
@@ -35,7 +35,7 @@ def mine_sites(
     *,
     pins: Mapping[Any, str] | None = None,
     read_options: Mapping[str, Any] | None = None,
-    report: Report = lambda remark: None,
+    report: Report = ignore,
     progress: Callable[[float], None] | None = None,
     on_round: Callable[[Round], None] | None = None,
     **settings: Any,
@@ -84,10 +84,11 @@ def _check_distributable(paths: Sequence[str], pins: Mapping[str, str], settings
             f"{settings.algorithm} cannot be distributed over several files: "
             f"use one file, or one of {', '.join(others)}"
         )
-    refused = [one.settings()[0] for one in settings.query.constraints if one.reads_rows]
-    if refused := refused + ["recent_batches"] * bool(settings.query.recent_batches):
+    unsupported = [one.settings()[0] for one in settings.query.constraints if one.reads_rows]
+    if unsupported := unsupported + ["recent_batches"] * bool(settings.query.recent_batches):
         raise SettingError(
-            option(refused[0]) + " cannot be distributed over several files: leave it out, or use one file"
+            option(unsupported[0])
+            + " cannot be distributed over several files: leave it out, or use one file"
         )
 
 

@@ -15,8 +15,8 @@ from distributed import Client, Future, KilledWorker
 
 from tidemine.distributed.cluster import ClusterAway, matching, workers_of
 
-_GLANCE_SECONDS = 0.1
-_ROLL_CALL_SECONDS = 1.0
+_POLL_SECONDS = 0.1
+_WORKER_CHECK_SECONDS = 1.0
 
 
 class Round(NamedTuple):
@@ -38,6 +38,8 @@ class Stopped(Exception):
 
 @dataclass
 class Job:
+    """The tasks of one query on a Dask cluster."""
+
     client: Client
     progress: Callable[[float], None] | None = None
     on_round: Callable[[Round], None] | None = None
@@ -64,7 +66,7 @@ class Job:
         while not (addresses := matching(workers_of(self.client), pin)):
             if time.monotonic() >= deadline:
                 raise ClusterAway("the Dask cluster has no worker" + (f" called {pin!r}" if pin else "s"))
-            time.sleep(_GLANCE_SECONDS)
+            time.sleep(_POLL_SECONDS)
         return addresses
 
     def submit(
@@ -103,10 +105,10 @@ class Job:
         return results
 
     def _wait(self, futures: list[Future], goal: float) -> None:
-        roll_call = time.monotonic() + _ROLL_CALL_SECONDS
+        next_check = time.monotonic() + _WORKER_CHECK_SECONDS
         while pending := [future for future in futures if not future.done()]:
             with suppress(TimeoutError):
-                pending[0].exception(timeout=_GLANCE_SECONDS)
+                pending[0].exception(timeout=_POLL_SECONDS)
             for future in futures:
                 if future.status in ("error", "cancelled"):
                     future.result()
@@ -115,9 +117,9 @@ class Job:
             if self.progress:
                 done = sum(1 if future.done() else self._fractions.get(future.key, 0) for future in futures)
                 self.progress(self._done + (goal - self._done) * done / len(futures))
-            if time.monotonic() > roll_call:
+            if time.monotonic() > next_check:
                 self._check_workers()
-                roll_call = time.monotonic() + _ROLL_CALL_SECONDS
+                next_check = time.monotonic() + _WORKER_CHECK_SECONDS
 
     def _check_workers(self) -> None:
         """Dask lets a task wait for ever for its worker, and a restarted worker has a new address."""

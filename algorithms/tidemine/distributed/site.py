@@ -42,8 +42,10 @@ class Reading(NamedTuple):
 
 
 class Summary(NamedTuple):
+    """What a site tells the coordinator before any search."""
+
     blank: Result
-    """The site's size, times and items."""
+    """A result with no patterns, for the site's size, times and items."""
     total: Fraction
     turnover: int
     """Its utilities without their signs, in ten-thousandths."""
@@ -54,6 +56,8 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Site:
+    """One file, read by the worker that first needs it. Its methods run as the coordinator's tasks."""
+
     path: str
     settings: Settings
     read_options: Mapping[str, Any]

@@ -7,6 +7,8 @@ from tidemine.files.options import Report
 
 
 class BadRows:
+    """The rows of one file that were rejected, for one remark when it has been read."""
+
     def __init__(self, skips: bool | None) -> None:
         self._skips = skips
         self.is_offered = True
@@ -15,7 +17,7 @@ class BadRows:
         self._first = ""
 
     def add(self, places: Iterable[int], message: str, *, advises: bool = True) -> None:
-        """Returns only if the rows are to be skipped. `advises` is false where that would lose good ones."""
+        """Raises unless bad rows are skipped. Its error suggests skipping only if `advises`."""
         if not self._skips:
             advice = ". Correct it, or use " + option("skip_bad_rows", True)
             raise InputError(message + advice if advises and self.is_offered else message)

@@ -97,17 +97,17 @@ def _form_of(source: Source, options: ReadOptions) -> str:
         return "cells"
     if stated == "events" or (stated is None and _holds_events(source)):
         return "events"
-    _refuse_other_forms(source)
+    _check_not_other_form(source)
     if stated == "baskets" or (stated is None and (options.names_columns or options.header is not None)):
         return "cells"
     head = source.head(comments.end() if (comments := _COMMENTS.match(source.data)) else 0)
     lines = [line for line in map(str.strip, head) if line and line[0] not in "#%@"]
-    if form := _spmf_form(lines, sure=stated == "spmf", wary=source.is_named_table):
+    if form := _spmf_form(lines, is_stated=stated == "spmf", is_named_table=source.is_named_table):
         return form
     return "items" if stated == "spmf" else "cells"
 
 
-def _refuse_other_forms(source: Source) -> None:
+def _check_not_other_form(source: Source) -> None:
     lines = [line.strip().encode() for line in source.head()]
     # Comments can put ARFF's first line far down.
     lines = [
@@ -123,11 +123,14 @@ def _holds_events(source: Source) -> bool:
     return source.suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(source.data) is not None
 
 
-def _spmf_form(lines: list[str], *, sure: bool, wary: bool) -> str | None:
-    """The form of the first line, or of most lines. The reader then names any line that breaks it."""
+def _spmf_form(lines: list[str], *, is_stated: bool, is_named_table: bool) -> str | None:
+    """The form of the first line, or of most lines. The reader then names any line that breaks it.
+
+    `is_stated`: the user said that it is SPMF. Otherwise one line is not enough in a file named like a table.
+    """
 
     def fits(form: re.Pattern[str]) -> bool:
-        if lines and (sure or not wary) and form.fullmatch(lines[0]):
+        if lines and (is_stated or not is_named_table) and form.fullmatch(lines[0]):
             return True
         return 2 * sum(form.fullmatch(line) is not None for line in lines) > len(lines)
 
@@ -139,7 +142,7 @@ def _spmf_form(lines: list[str], *, sure: bool, wary: bool) -> str | None:
     if "(" in held and fits(_PROBABILITIES):
         return "probabilities"
     # "1,2" alone may as well be a basket of two items.
-    if "," in held and fits(_QUANTITIES) and (sure or any(map(_has_pairs, lines))):
+    if "," in held and fits(_QUANTITIES) and (is_stated or any(map(_has_pairs, lines))):
         return "quantities"
     return None
 

@@ -22,7 +22,7 @@ def _option(kind: type, text: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """A column that is None is recognised by its name; one that is "" is not used."""
+    """The options of `read`. A column left as None is recognised by its name; one set to "" is not used."""
 
     format: str | None = _option(
         str, "The file's form, if it is in doubt.", choices=("events", "table", "spmf", "baskets")

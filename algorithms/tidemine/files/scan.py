@@ -32,8 +32,8 @@ class Scanned(NamedTuple):
 
 
 @kernel
-def count_marks(text: Bytes, form: int) -> tuple[int, int]:
-    """The newlines, and an upper bound on the lines that is exact for well-formed text."""
+def count_rows_and_lines(text: Bytes, form: int) -> tuple[int, int]:
+    """Upper bounds on the transactions and on their lines, by which a scan's arrays are sized."""
     newlines = starts = 0
     for block in range(0, len(text), 1 << 15):
         part = text[block : block + (1 << 15) + 1]

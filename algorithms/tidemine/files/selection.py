@@ -1,7 +1,6 @@
 """Keeping the transactions of one span of time, or of one key."""
 
 import re
-import unicodedata
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from tidemine.common.instants import iso_time
 from tidemine.errors import InputError, Message, SettingError, option
 from tidemine.events.mapping import EventMapping
 from tidemine.events.timestamps import parse_timestamp
-from tidemine.files.names import nearest
+from tidemine.files.names import composed, nearest
 from tidemine.model.transactions import Transactions
 
 
@@ -63,7 +62,7 @@ def in_span(transactions: Transactions, since: object, until: object, timezone: 
 
 def has_key(transactions: Transactions, key: object) -> Bools:
     """Which transactions have this key. It is an error if none does."""
-    wanted = unicodedata.normalize("NFC", str(key))
+    wanted = composed(str(key))
     if transactions.keys is None:
         raise InputError(
             Message.of(

@@ -21,6 +21,8 @@ HEAD_LINES = 50
 
 @dataclass(frozen=True)
 class Source:
+    """A file in memory, with the name that messages give it."""
+
     name: str
     data: bytes
 

@@ -23,6 +23,8 @@ _LABEL = re.compile(rb"@ITEM=([^=\n]+)=([^\r\n]*)")
 
 
 class _Form(NamedTuple):
+    """One of SPMF's forms: the byte that ends a name, and the `Transactions` column for its numbers."""
+
     mark: int
     column: str | None
     example: str
@@ -45,6 +47,8 @@ class _Part(NamedTuple):
 
 
 class _Found(NamedTuple):
+    """What the scan of one part gives, beside the lines that it writes into the shared arrays."""
+
     names: bytes
     """Each followed by a space."""
     distinct: int
@@ -55,7 +59,7 @@ class _Found(NamedTuple):
 def read_spmf(source: Source, form_name: str, threads: int | None) -> Transactions:
     form = _FORMS[form_name]
     parts = list(_parts(source.data, thread_count(threads)))
-    counts = np.array([scan.count_marks(part.text[: part.size], form.mark) for part in parts])
+    counts = np.array([scan.count_rows_and_lines(part.text[: part.size], form.mark) for part in parts])
     first_places, starts = offsets_of(counts[:, 0]) + 1, offsets_of(counts[:, 1])
     codes, numbers = np.empty(starts[-1], np.int32), np.empty(starts[-1] if form.column else 0)
 

@@ -9,7 +9,7 @@ from tidemine.output.describe import counted, spell_items
 from tidemine.output.listings import movers
 
 _FEW_TRANSACTIONS = 2000
-_FEW_ORDERS = 10
+_LOW_COUNT = 10
 _TOP = 20
 _COARSER = Message.of("a {} with a {} such as category", option("catalogue"), option("level"))
 
@@ -31,17 +31,17 @@ def advice(answer: ResultData | SuggestionData) -> list[str]:
             + "."
         )
     elif "shares" in answer.extra and answer.transactions >= _FEW_TRANSACTIONS:
-        rare = (np.flatnonzero(answer.counts[:_TOP] < _FEW_ORDERS) + 1).tolist()
+        rare = (np.flatnonzero(answer.counts[:_TOP] < _LOW_COUNT) + 1).tolist()
         if rare:
             remarks.append(
-                f"Fewer than {_FEW_ORDERS} transactions are behind row {', '.join(map(str, rare))}. "
-                "For bundles that recur, try " + option("min_count", 2 * _FEW_ORDERS) + "."
+                f"Fewer than {_LOW_COUNT} transactions are behind row {', '.join(map(str, rare))}. "
+                "For bundles that recur, try " + option("min_count", 2 * _LOW_COUNT) + "."
             )
     return remarks
 
 
 def rests_on_single_transactions(result: ResultData) -> bool:
-    """Whether the top patterns are mostly those of one basket, in a window where that is no news."""
+    """Whether the top patterns are mostly those of one basket, in a window too large to expect that."""
     top = result.counts[:10]
     return result.transactions >= 20 and len(top) > 1 and 2 * int((top == 1).sum()) >= len(top)
 

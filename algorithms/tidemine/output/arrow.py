@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from tidemine.model.columns import Column, Columns, ListColumn, TextColumn
-from tidemine.output.records import in_place
+from tidemine.output.tags import column_order
 
 _TAG_TYPES = {"batch": pa.int64()}
 _VALUE_TYPES = {str: pa.string(), tuple: pa.large_list(pa.int64()), float: pa.float64()}
@@ -19,7 +19,7 @@ def arrow_table(columns: Columns, tags: Mapping[str, Any]) -> Any:
         name: pa.repeat(pa.scalar(tag, _TAG_TYPES.get(name, pa.string())), rows) for name, tag in tags.items()
     }
     arrays = tagged | {name: _array(column) for name, column in columns.items()}
-    return pa.table({name: arrays[name] for name in in_place(columns, tags)})
+    return pa.table({name: arrays[name] for name in column_order(columns, tags)})
 
 
 def _array(column: Column) -> Any:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tidemine.model.columns import Columns, ListColumn, TextColumn
-from tidemine.output.records import TRAILING_TAGS, Records, TokenList, by_kind, in_place
+from tidemine.output.records import Records, TokenList, by_kind
+from tidemine.output.tags import TRAILING_TAGS, column_order
 
 SEPARATOR = " | "
 """Between the values of a list in one cell."""
@@ -20,7 +21,7 @@ def csv_records(columns: Columns, tags: Mapping[str, Any]) -> tuple[list[str], R
     after = b"".join(b"," + _tag_cell(tag) for name, tag in tags.items() if name in TRAILING_TAGS)
     texts = [before + b'"', *[b'","'] * (len(lists) - 1), b'",', *[b","] * (len(numbers) - 1), after + b"\n"]
     records = Records(list(map(_tokens, lists.values())), list(numbers.values()), texts, SEPARATOR.encode())
-    return in_place([*lists, *numbers], tags), records
+    return column_order([*lists, *numbers], tags), records
 
 
 def _tag_cell(tag: str | int | None) -> bytes:

@@ -4,7 +4,7 @@ A record is some lists of tokens and then some numbers, with fixed text before e
 are encoded once, orjson prints the numbers, and a kernel splices them together a word at a time.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,6 @@ from tidemine.common.words import HIGH_BITS, ONES, SLACK, first_flagged, load_wo
 from tidemine.model.columns import Columns, ListColumn
 
 _CHUNK_TOKENS = 1 << 18  # Small enough for a chunk's text to stay in the cache and reuse its memory.
-TRAILING_TAGS = ("start_time", "end_time")
-"""A tag is a column with one value throughout. These stand after a table's own columns, the others before."""
 _COMMA = ord(",")
 
 
@@ -46,12 +44,9 @@ def by_kind(columns: Columns) -> tuple[dict[str, ListColumn], dict[str, Array]]:
     return lists, {name: column for name, column in columns.items() if not isinstance(column, ListColumn)}
 
 
-def in_place(names: Iterable[str], tags: Iterable[str]) -> list[str]:
-    """The names of a table's columns with those of its tags."""
-    return sorted([*tags, *names], key=TRAILING_TAGS.__contains__)
-
-
 class Records(NamedTuple):
+    """A table to be written as text, a record for each row."""
+
     lists: Sequence[TokenList]
     numbers: Sequence[Array]
     texts: Sequence[bytes]
@@ -60,12 +55,16 @@ class Records(NamedTuple):
 
 
 class Chunk(NamedTuple):
+    """The text of some consecutive records."""
+
     text: Bytes
     ends: Ints
     """Where each record ends in `text`."""
 
 
 class _Pool(NamedTuple):
+    """All fixed texts and tokens in one buffer, for the kernel to copy from."""
+
     text: Bytes
     starts: Ints
     """The fixed texts, then each list's tokens with the separator after them."""
@@ -75,6 +74,8 @@ class _Pool(NamedTuple):
 
 
 class _Numbers(NamedTuple):
+    """A chunk's numbers as text, one column after another."""
+
     text: Bytes
     cursors: Ints
     """Where each column's next number starts. A comma ends it."""

@@ -17,7 +17,8 @@ from tidemine.model.suggestion_data import SuggestionData
 from tidemine.output import spmf
 from tidemine.output.csv import csv_records
 from tidemine.output.json import json_chunks
-from tidemine.output.records import TRAILING_TAGS, Records, chunks_of
+from tidemine.output.records import Records, chunks_of
+from tidemine.output.tags import TRAILING_TAGS
 
 Answer = ResultData | SuggestionData
 TABLE_SUFFIXES = (".csv", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
@@ -38,7 +39,7 @@ def to_bytes(answer: Answer, suffix: str) -> bytes:
 
 
 def check_destination(path: Path, suffixes: tuple[str, ...]) -> None:
-    """Refuse a path before the search, not after it."""
+    """Find a bad path before the search, not after it."""
     if path.suffix.lower() not in suffixes:
         raise SettingError(f"cannot tell what to write to {path}: end its name in {', '.join(suffixes)}")
     if not path.parent.is_dir():
@@ -50,7 +51,7 @@ def check_destination(path: Path, suffixes: tuple[str, ...]) -> None:
 class ResultWriter:
     """Writes answers one after another. Nothing is opened before the first, so a failed run spoils no file.
 
-    Rules go to a second sheet in Excel, and outside that and JSON to a second file, `NAME.rules.EXT`.
+    Rules stay with their result in JSON, and go to a second sheet in Excel or else to `NAME.rules.EXT`.
     With `tagged`, each row says which key, batch and span of time its result is for.
     """
 

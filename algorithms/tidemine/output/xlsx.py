@@ -8,7 +8,7 @@ from xlsxwriter import Workbook as _Book
 from tidemine.errors import InputError
 from tidemine.model.columns import Column, Columns, ListColumn
 from tidemine.output.csv import cell_texts
-from tidemine.output.records import in_place
+from tidemine.output.tags import column_order
 
 _MOST_ROWS, _LONGEST_TEXT = 1_048_576, 32_767
 _WIDEST = 70
@@ -33,7 +33,7 @@ class Workbook:
             raise InputError(f"a sheet holds at most {_MOST_ROWS:,} rows: write .csv or .parquet")
         cells = {tag: [value] * rows for tag, value in tags.items()}
         cells |= {heading: _cells(column) for heading, column in columns.items()}
-        cells = {heading: cells[heading] for heading in in_place(columns, tags)}
+        cells = {heading: cells[heading] for heading in column_order(columns, tags)}
         sheet = self._book.get_worksheet_by_name(name) or self._sheet(name, cells)
         for place, (heading, values) in enumerate(cells.items()):
             for row, value in enumerate(values, first):

@@ -54,6 +54,7 @@ class Engine:
         return finish(result, query, scope, lambda itemsets: value_itemsets(snapshot, itemsets).sums, control)
 
     def _catch_up(self, snapshot: Snapshot) -> Structure:
+        """Feed the key's structure its new rows, or build it anew if earlier rows have changed."""
         taken = self._taken.get(snapshot.key, {})
         sizes = self._taken[snapshot.key] = {batch.number: len(batch) for batch in snapshot.batches}
         oldest = min(sizes, default=math.inf)
@@ -137,7 +138,7 @@ def _with_sorted_items(candidate: Candidate) -> Candidate:
 def _as_patterns(found: list[Candidate]) -> Patterns:
     lists = ListColumn.of([one.items for one in found])
     itemsets = joined([Itemsets(lists.values, lists.offsets, lists.codes)])
-    sums, counts = [one.amount for one in found], [one.holders for one in found]
+    sums, counts = [one.amount for one in found], [one.transactions for one in found]
     return Patterns(itemsets, np.array(sums, float), np.array(counts, np.int64))
 
 

@@ -24,6 +24,8 @@ class Node(Generic[Data]):
 
 
 class PrefixTree(Generic[Data]):
+    """A tree as in FP-growth, with a header table that lists each item's nodes."""
+
     def __init__(self) -> None:
         self.root: Node[Data] = Node("", None)
         self.header: dict[str, list[Node[Data]]] = {}

@@ -12,11 +12,13 @@ from typing import ClassVar, NamedTuple
 
 from tidemine.constraints.length import Length
 from tidemine.published.structure import Candidate, Line
-from tidemine.published.utility_lists import UtilityList, best_case, join, remaining_utilities
+from tidemine.published.utility_lists import UtilityList, join, remaining_utilities, remaining_utility_bound
 from tidemine.settings import Query
 
 
 class QItem(NamedTuple):
+    """The paper's q-item: an item with a range of quantities, exact if `low` equals `high`."""
+
     item: str
     low: int
     high: int
@@ -30,6 +32,8 @@ Extensions = dict[QItem, UtilityList]
 
 
 class QuantityLists:
+    """IHUQI's structure: a utility list for each exact q-item, and the TQCS table."""
+
     lacks: ClassVar[tuple[str, ...]] = ("decay", "window_batches")
 
     def __init__(self) -> None:
@@ -47,9 +51,9 @@ class QuantityLists:
             self.tqcs[pair] += self.transaction_utilities[-1]
 
     def search(self, threshold: float, weights: Mapping[int, float], query: Query) -> Iterator[Candidate]:
-        floor = threshold / query.qrc
+        least_utility = threshold / query.qrc
         by_utility = sorted(self.lists.items(), key=lambda entry: (-sum(entry[1].values()), entry[0]))
-        singles = self._promising(dict(by_utility), floor)
+        singles = self._promising(dict(by_utility), least_utility)
         remaining = dict(zip(singles, remaining_utilities(list(singles.values())), strict=True))
         stack: list[tuple[tuple[QItem, ...], Extensions]] = [((), singles)]
         while stack:
@@ -62,18 +66,20 @@ class QuantityLists:
                 ends = tuple(zip(lows, highs, strict=True))
                 yield Candidate(items, sum(utilities.values()), len(utilities), ends)
                 if len(pattern) != query.constraint(Length).max_length and (
-                    q_item in ranges or best_case(utilities, remaining[q_item]) >= threshold
+                    q_item in ranges or remaining_utility_bound(utilities, remaining[q_item]) >= threshold
                 ):
                     later = order[min(map(order.index, q_item.exact())) + 1 :]
-                    partners = [other for other in later if self._pair_utility(q_item, other) >= floor]
+                    partners = [
+                        other for other in later if self._pair_utility(q_item, other) >= least_utility
+                    ]
                     joined = {other: join(utilities, singles[other]) for other in partners}
-                    stack.append((pattern, self._promising(joined, floor)))
+                    stack.append((pattern, self._promising(joined, least_utility)))
 
-    def _promising(self, extensions: Extensions, floor: float) -> Extensions:
+    def _promising(self, extensions: Extensions, least_utility: float) -> Extensions:
         return {
             q_item: utilities
             for q_item, utilities in extensions.items()
-            if sum(self.transaction_utilities[tid] for tid in utilities) >= floor
+            if sum(self.transaction_utilities[tid] for tid in utilities) >= least_utility
         }
 
     def _pair_utility(self, q_item: QItem, other: QItem) -> float:

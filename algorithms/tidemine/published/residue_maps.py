@@ -12,12 +12,14 @@ from typing import ClassVar
 from tidemine.constraints.length import Length
 from tidemine.constraints.reinduction import Reinduction
 from tidemine.published.structure import Candidate, Line
-from tidemine.published.utility_lists import UtilityList, best_case, join, remaining_utilities
+from tidemine.published.utility_lists import UtilityList, join, remaining_utilities, remaining_utility_bound
 from tidemine.settings import Query
 
 
 @dataclass
 class ResidueMap:
+    """One item's utility in each transaction, their total, its TWU, and its last transaction."""
+
     utilities: UtilityList = field(default_factory=dict)
     total: float = 0
     weighted_utility: float = 0
@@ -25,6 +27,8 @@ class ResidueMap:
 
 
 class MasterMap:
+    """SUM's structure: the residue maps of all items."""
+
     lacks: ClassVar[tuple[str, ...]] = ("decay", "window_batches", "batch_seconds")
 
     def __init__(self) -> None:
@@ -68,7 +72,7 @@ class MasterMap:
             yield Candidate(items, sum(utilities.values()), len(utilities))
             if (
                 len(items) != query.constraint(Length).max_length
-                and best_case(utilities, remaining[last]) >= threshold
+                and remaining_utility_bound(utilities, remaining[last]) >= threshold
             ):
                 joined = {place: join(utilities, lists[place]) for place in siblings if place > last}
                 places = [place for place in joined if joined[place]]

@@ -17,6 +17,8 @@ from tidemine.settings import Query
 
 
 class ShauTree:
+    """SHAU's structure: a tree of upper bounds by batch, and the transactions that value its candidates."""
+
     lacks: ClassVar[tuple[str, ...]] = ("decay",)
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ class Candidate(NamedTuple):
     items: tuple[str, ...]
     amount: float
     """The sum of utilities, not divided by the length, or the expected support."""
-    holders: int
+    transactions: int
     ranges: tuple[tuple[int, int], ...] = ()
 
 

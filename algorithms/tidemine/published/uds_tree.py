@@ -20,6 +20,8 @@ Tree = PrefixTree[list[Entry]]
 
 
 class UdsTree:
+    """UDS-FIM's structure: a prefix tree whose tail nodes hold the transactions' probabilities."""
+
     lacks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self) -> None:

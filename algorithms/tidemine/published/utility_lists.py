@@ -21,6 +21,6 @@ def remaining_utilities(lists: Sequence[UtilityList]) -> list[UtilityList]:
     return remaining[::-1]
 
 
-def best_case(pattern: UtilityList, remaining: UtilityList) -> float:
+def remaining_utility_bound(pattern: UtilityList, remaining: UtilityList) -> float:
     """The most that the pattern, or the pattern with later items, can be worth."""
     return sum(max(utility + remaining[tid], 0) for tid, utility in pattern.items())

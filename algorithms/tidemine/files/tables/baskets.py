@@ -22,6 +22,8 @@ _PADDING = ("NaN", "nan", "NA", "<NA>", "N/A", "None", "NULL", "null")
 
 
 class Baskets(NamedTuple):
+    """Where a table's baskets are, and which columns give their ids, times and keys."""
+
     start: int
     """The first row that is a basket."""
     fields: Chosen
@@ -29,14 +31,18 @@ class Baskets(NamedTuple):
     """The columns that hold no items."""
     is_padded: bool
 
+    @property
+    def padding(self) -> tuple[str, ...]:
+        """The cells that stand for no item."""
+        return ("", *_PADDING) if self.is_padded else ("",)
+
     def sample(self, table: Table) -> list[list[str]]:
         """The items of the first baskets."""
         rows = (
             [cell for at, cell in enumerate(row) if at not in self.skipped]
             for row in table.head[self.start :]
         )
-        padding = ("", *_PADDING) if self.is_padded else ("",)
-        return list(filter(None, ([cell for cell in row if cell not in padding] for row in rows)))
+        return list(filter(None, ([cell for cell in row if cell not in self.padding] for row in rows)))
 
 
 def numbered_header(table: Table, options: ReadOptions) -> list[int]:
@@ -93,8 +99,8 @@ def read_baskets(table: Table, layout: Baskets, options: ReadOptions, report: Re
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
     cells = Column("", *intern(list(chain.from_iterable(rows)))).texts()
     owners = np.repeat(np.arange(len(rows)), lengths)
-    empty = ("", *_PADDING) if layout.is_padded else ("",)
-    is_item = np.array([cell not in empty for cell in cells.cells], bool)[cells.codes]
+    padding = layout.padding
+    is_item = np.array([cell not in padding for cell in cells.cells], bool)[cells.codes]
     kept = np.flatnonzero(np.bincount(owners[is_item], minlength=len(rows)) + table.has_schema)
     if layout.skipped:
         is_item &= ~np.isin(np.arange(len(owners)) - offsets_of(lengths)[owners], list(layout.skipped))

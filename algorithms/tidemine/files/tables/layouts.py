@@ -1,4 +1,4 @@
-"""Telling what a table's rows are: lines, one-hot rows or baskets. What fits none of them is refused."""
+"""Telling what a table's rows are: lines, one-hot rows or baskets. Anything else is an error."""
 
 import re
 from collections import Counter
@@ -78,13 +78,17 @@ def _are_records(rows: Rows) -> bool:
         return False
     (first, *others), widths = rows, Counter(map(width_of, rows))
     has_numbers = any(cell[:1].isdigit() for row in rows for cell in row)
-    repeats = sum(len(set(filter(None, row))) < sum(map(bool, row)) for row in rows)
     if not set(filter(None, first)).isdisjoint(chain.from_iterable(others)) and not has_numbers:
         is_even = len(widths) == 1 and len(rows) > 3
-        return is_even and (3 * repeats > len(rows) or leads_with_ids(rows))
+        return is_even and (_repeat_cells(rows) or leads_with_ids(rows))
     width, count = widths.most_common(1)[0]
     has_optional_column = min(widths) > 1 and len(widths) < 3 and len(set(map(len, rows))) == 1
     return has_optional_column or (width > 1 and count >= 0.8 * len(rows))
+
+
+def _repeat_cells(rows: Rows) -> bool:
+    """Whether over a third of the rows hold some cell twice, as baskets seldom do."""
+    return 3 * sum(len(set(filter(None, row))) < sum(map(bool, row)) for row in rows) > len(rows)
 
 
 def _is_data(table: Table, options: ReadOptions) -> bool:
@@ -97,7 +101,7 @@ def _is_data(table: Table, options: ReadOptions) -> bool:
 
 
 def _check_header(table: Table, options: ReadOptions) -> None:
-    """Refuse a table in which no column is known to hold the items, with the advice that suits it."""
+    """Raise if no column is known to hold the items, with the advice that suits the table."""
     names, rows = table.names, table.sample
     columns = list(zip(*rows, strict=False))
     if any(fits("item", name) for name in meanings(names)) or list_columns(table, options):
@@ -138,8 +142,7 @@ def _if_baskets(rows: Rows, *, has_header: bool) -> str:
     columns = list(zip(*rows, strict=False))
     words = [{cell for cell in cells if cell and not is_number(cell)} for cells in columns]
     share_words = sum(map(len, words)) > len(set().union(*words))
-    repeats = sum(len(set(filter(None, row))) < sum(map(bool, row)) for row in rows)
-    if 3 * repeats > len(rows) or (has_header and not share_words):
+    if _repeat_cells(rows) or (has_header and not share_words):
         return ""
     header = " " + option("header", True) if has_header else ""
     return ". If each line is a basket, use " + option("format", "baskets") + header

@@ -130,7 +130,7 @@ def _numbers(rows: RoleColumns, options: ReadOptions, report: Report) -> dict[st
         except CellError as error:
             if role != "cost" or options.cost_column is not None:
                 raise
-            # Only profit needs costs, and it refuses a line that has none.
+            # Only profit needs costs, and it rejects a line that has none.
             report(error.message(rows.table, rows.places) + "; the column is not used")
             del rows.roles[role]
         if role in ("quantity", "probability"):

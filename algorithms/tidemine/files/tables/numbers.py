@@ -38,7 +38,7 @@ _TO_PLAIN = {"point": str.maketrans("", "", ","), "comma": str.maketrans(",", ".
 
 
 class _UnclearMark(Exception):
-    pass
+    """A number's decimal mark is ambiguous, or differs from that of the rest of its column."""
 
 
 def is_number(text: str) -> bool:

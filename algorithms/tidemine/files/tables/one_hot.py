@@ -20,6 +20,8 @@ from tidemine.model.transactions import Transactions
 
 
 class OneHot(NamedTuple):
+    """Which columns of a one-hot table are items, and which give ids, times and keys."""
+
     items: list[int]
     """The positions of the items' columns."""
     fields: Chosen

@@ -16,7 +16,7 @@ _ERROR_VALUES = frozenset(["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NU
 
 
 class RoleColumns:
-    """`roles` has each role's columns, and `places` each row's line in the source."""
+    """The columns in use, by role (id, item, price, ...). `places` has each row's line in the source."""
 
     def __init__(self, table: Table, chosen: Chosen) -> None:
         self.table = table
@@ -41,14 +41,14 @@ class RoleColumns:
         self.roles = {role: [column.where(rows) for column in own] for role, own in self.roles.items()}
         self.places = self.places[rows]
 
-    def refuse_lists(self) -> None:
+    def check_no_lists(self) -> None:
         for column in self.columns:
             if column.offsets is not None:
                 raise self.table.error(f"{column.name} holds lists, and must have one value in each row")
 
     def drop_filler(self) -> None:
         """Leave out empty rows, and repeats of the header."""
-        self.refuse_lists()
+        self.check_no_lists()
         named = [self[role] for role in ("id", "item") if role in self]
         filler = np.logical_and.reduce([column.holds(column.name) for column in named])
         if self.table.header.row < 0:

@@ -15,6 +15,8 @@ from tidemine.files.bad_rows import BadRows
 
 
 class Column(NamedTuple):
+    """A dictionary-encoded column: row r holds `cells[codes[r]]`."""
+
     name: str
     cells: list[Any] | Array
     """Python values, "" where empty; or an array of numbers or times, which need not be distinct."""
@@ -69,6 +71,8 @@ def text_of(cell: Any) -> str:
 
 
 class Header(NamedTuple):
+    """The row that names a table's columns."""
+
     row: int
     """Its place among the first rows; -1 where the user says that there is none."""
     names: list[str]

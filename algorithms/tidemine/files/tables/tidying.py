@@ -26,7 +26,7 @@ def split_baskets(rows: RoleColumns, options: ReadOptions, report: Report) -> bo
         else:
             report(f"{rows.table.source}: {column.name} is not used: it has no value for each item")
     del rows.roles["item"]
-    rows.refuse_lists()
+    rows.check_no_lists()
     lengths = np.diff(items.offsets)
     rows.roles.setdefault("id", [Column("", rows.places, np.arange(len(lengths))).texts()])
     rows.take(np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1)))

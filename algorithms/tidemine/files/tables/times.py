@@ -101,7 +101,7 @@ def _are_days(numbers: Floats, name: str) -> bool:
 
 
 def _written(column: Column, order: str | None) -> Floats:
-    """Times in text. Two quick ways serve most files; the third takes any, or names the cell at fault."""
+    """Times in text. Try ISO 8601, then dates and times of day parsed apart, then each cell whole."""
     with suppress(ValueError, TypeError):
         return np.array(iso_seconds(list(column.cells)))
     with suppress(CellError, TypeError):

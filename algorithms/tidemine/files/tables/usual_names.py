@@ -93,7 +93,7 @@ def is_known(name: str) -> bool:
 
 
 def meanings(names: Sequence[str]) -> list[str]:
-    """A header's names as `ROLES` has them."""
+    """A header's names as `ROLES` spells them, allowing for the exports in `_EXPORTS`."""
     plains = list(map(plain, names))
     renamed = {old: new for mark in _EXPORTS.keys() & set(plains) for old, new in _EXPORTS[mark].items()}
     return [renamed.get(name, _usual(name)) for name in plains]
