@@ -12,6 +12,7 @@ from tidemine.output.tags import TRAILING_TAGS, column_order
 SEPARATOR = " | "
 """Between the values of a list in one cell."""
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_CONTROLS = ("\t", "\r", "\n")
 
 
 def csv_records(columns: Columns, tags: Mapping[str, Any]) -> tuple[list[str], Records]:
@@ -44,7 +45,7 @@ def cell_texts(column: ListColumn) -> list[str]:
 
 
 def _inert(text: str) -> str:
-    return "'" + text if text[:1] in "\t\r\n" or text.lstrip().startswith(_FORMULA_STARTS) else text
+    return "'" + text if text.startswith(_CONTROLS) or text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def _quoted(text: str) -> bytes:

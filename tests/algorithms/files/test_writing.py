@@ -103,6 +103,11 @@ def test_no_csv_cell_starts_a_formula(tmp_path, name):
     ]
 
 
+def test_an_empty_label_stays_empty_in_csv(tmp_path):
+    result = result_of([{"items": ["a"], "value": 1, "count": 1}], labels={"a": ""})
+    assert written(result, tmp_path / "out.csv").splitlines()[1] == '"a","",1.0,1'
+
+
 def test_parquet_holds_several_results(tmp_path):
     with ResultWriter(tmp_path / "out.parquet", tagged=True) as writer:
         writer.add(result_of([], rules=[]))
