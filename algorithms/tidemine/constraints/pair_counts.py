@@ -49,7 +49,7 @@ _NO_PAIRS = Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.
 
 
 class PairTest(NamedTuple):
-    """`links` explains these."""
+    """What a pair must reach to be linked, as `ClassSums.test` in `links` works it out."""
 
     class_sums: Floats
     rates: Floats

@@ -24,6 +24,8 @@ _MARK_IT = "; if a mapped field may be missing, list it in the mapping's optiona
 
 
 class Decoded(NamedTuple):
+    """What became of some messages."""
+
     messages: list[Any]
     """The good ones. A whole event is a `PackedEvent`, and any other has its shape's type."""
     times: list[float]
@@ -32,7 +34,7 @@ class Decoded(NamedTuple):
     """Their positions among all."""
     rejections: list[Rejection]
     actions: Array | None = None
-    """Theirs, unless all are `ADD`. A void has only `id`, `timestamp`, `key` and `line_id`."""
+    """None if all are `ADD`. A void has only `id`, `timestamp`, `key` and `line_id`."""
 
 
 def decode_events(

@@ -26,6 +26,8 @@ _DEFAULTS = np.array([1.0 if name in ("quantity", "probability") else np.nan for
 
 
 class LineColumns(NamedTuple):
+    """The lines of some transactions, before their items are named and their money is scaled."""
+
     written: list[Any]
     """The distinct items, each text or a number."""
     offsets: Ints

@@ -19,12 +19,13 @@ pack_lines = msgspec.msgpack.Encoder().encode
 
 
 class PackedEvent(msgspec.Struct, gc=False):
+    """An event's own fields, and its `length` lines as MessagePack."""
+
     id: str | int | None
     timestamp: str | float | None
     key: str | int | None
     length: int
     lines: bytes
-    """As `read_lines` takes them."""
 
 
 def without_lines(void: Any) -> PackedEvent:
@@ -40,7 +41,7 @@ def written_fields(mapping: EventMapping) -> tuple[str | None, ...]:
 
 @cache
 def packer(shape: Shape) -> Callable[[Any], PackedEvent]:
-    """For the events of this shape."""
+    """A function that packs the decoded events of this shape."""
     paths = shape.mapping.paths_of(LINE_FIELDS).values()
     is_flat = not shape.further and all(len(own) == 1 and "." not in own[0] for own in paths)
 

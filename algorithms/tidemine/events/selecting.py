@@ -22,7 +22,7 @@ SKIP = -1
 
 
 def actions_of(documents: list[Any], mapping: EventMapping) -> Array:
-    """`ADD`, `VOID` or `SKIP` for each. What is no JSON object gets `ADD`, and is refused when decoded."""
+    """`ADD`, `VOID` or `SKIP` for each. What is no JSON object gets `ADD`, and is rejected when decoded."""
     actions = np.full(len(documents), ADD, np.int8)
     if mapping.where:
         is_object = np.array([type(document) is dict for document in documents], bool)
@@ -40,11 +40,11 @@ def select(bodies: list[bytes], mapping: EventMapping) -> Array:
         try:
             documents.extend(map(decode, rest))
         except (ValueError, msgspec.DecodeError):
-            documents.append(_whole(bodies[len(documents)]))
+            documents.append(_decode_in_full(bodies[len(documents)]))
     return actions_of(documents, mapping)
 
 
-def _whole(body: bytes) -> Any:
+def _decode_in_full(body: bytes) -> Any:
     try:
         return msgspec.json.decode(strip_registry_header(body))
     except (ValueError, msgspec.DecodeError):

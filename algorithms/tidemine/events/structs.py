@@ -10,6 +10,8 @@ from tidemine.events.paths import check_paths, tree_of
 
 
 class Member(NamedTuple):
+    """A field to read from a producer's object."""
+
     paths: tuple[str, ...]
     """The first that has a value counts. With none, the attribute is always None."""
     kind: Any

@@ -31,14 +31,14 @@ class Summary(NamedTuple):
 
 
 class BatchId:
-    """Lives as long as its batch, which cannot itself be referred to weakly."""
+    """Stands for a batch as a weak key, which a struct cannot be. It lives as long as its batch."""
 
     __slots__ = ("__weakref__",)
 
 
 # Many keys hold very many batches. As a struct, one is quick to make, and the cycle collector passes it over.
 class Batch(msgspec.Struct, eq=False, gc=False):
-    """It never changes: adding rows makes a new batch, which shares the larger pieces of the old one.
+    """The rows of one batch number. Adding rows makes a new batch, which shares the old one's larger pieces.
 
     Its rows are some pieces in arrays, then a tail of packed rows. A small batch is all tail. A voided
     transaction is none of its rows, but still has one of its `places`.
@@ -48,7 +48,7 @@ class Batch(msgspec.Struct, eq=False, gc=False):
     _pieces: tuple[Rows, ...] = ()
     _tail: bytes = b""
     _like: Rows = _NO_ROWS
-    """What unpacks the tail."""
+    """Rows of no length, with the item names and the columns that unpacking the tail needs."""
     _size: int = 0
     places: int = 0
     edition: int = 0

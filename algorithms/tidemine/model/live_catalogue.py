@@ -16,7 +16,7 @@ class Listing(NamedTuple):
 
 
 class LiveCatalogue:
-    """Any number of miners on one thread may share it. A change never reprices what a window holds.
+    """A catalogue with a history, which miners on one thread may share. A change reprices no window.
 
     An item's first row also stands for all earlier times: a compacted topic has lost the older ones, and a
     catalogue is often written later than the sales that it describes.

@@ -24,7 +24,7 @@ _CODE_BYTES = 32
 
 
 class Rows:
-    """Row r has the lines `offsets[r]:offsets[r + 1]`. Nothing changes it once it is made."""
+    """Priced transactions in columns. Row r has the lines `offsets[r]:offsets[r + 1]`. They never change."""
 
     __slots__ = ("items", *_NAMES)
 

@@ -31,6 +31,8 @@ def significant(values: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Scale:
+    """Turns sums into values, and a threshold into the sums that the search compares."""
+
     steps: int
     """Steps of a sum in one unit of value."""
     averages: bool

@@ -15,7 +15,7 @@ from tidemine.model.catalogue import Catalogue
 from tidemine.model.patterns import Patterns
 from tidemine.queries.results import Mined, cut_to, result_of
 from tidemine.queries.scratch import mine_from_scratch
-from tidemine.queries.tracked import TrackedPatterns, batch_sizes
+from tidemine.queries.tracked import TrackedPatterns
 from tidemine.result import Result
 from tidemine.search.control import Control
 from tidemine.settings import Query
@@ -84,7 +84,7 @@ class IncrementalMiner:
                 if self._query and self._other_queries < _OTHER_QUERIES:
                     return
                 self._query, self._tracked, self._sizes = query, None, {}
-            sizes = batch_sizes(window.batches)
+            sizes = _batch_sizes(window)
             moved = sum(
                 abs(sizes.get(number, 0) - self._sizes.get(number, 0)) for number in sizes | self._sizes
             )
@@ -111,7 +111,7 @@ class IncrementalMiner:
             return None
         self._saved_seconds += (0 if found is None else self._scratch_seconds) - (self._clock() - started)
         if found is not None and (self._eager or self._saved_seconds > -4 * self._scratch_seconds):
-            self._tracked, self._sizes = tracked, batch_sizes(window.batches)
+            self._tracked, self._sizes = tracked, _batch_sizes(window)
         else:
             self._next_wait = 0 if self._saved_seconds > 0 else min(2 * self._next_wait + 4, _LONGEST_WAIT)
             self._wait = self._next_wait
@@ -124,6 +124,10 @@ class IncrementalMiner:
             return self._saved_seconds > self._scratch_seconds
         self._wait -= 1
         return self._wait <= 0 and self._is_steady
+
+
+def _batch_sizes(window: WindowData) -> dict[int, int]:
+    return {batch.number: len(batch) for batch in window.batches}
 
 
 # An entry goes with the window and its last snapshot, since a miner holds batches but never the id.

@@ -32,6 +32,8 @@ _BYTES_FOR_A_LINE = 32
 
 
 class _Splits(NamedTuple):
+    """Candidate rules: patterns, each with some of its items moved to the consequent."""
+
     patterns: Ints
     moved: Codes
     """For each split, the places in its pattern of the consequent's items, ascending; then -1."""
@@ -130,7 +132,7 @@ def _in_order(parts: list[_Splits], limit: int | None) -> _Splits:
 
 
 class _Supports:
-    """Expected supports of item sets, by their hashes, which add up as items are added."""
+    """Expected supports of itemsets, by their hashes, which add up as items are added."""
 
     def __init__(
         self, result: Result, value: Valuing, sums: Floats | None, consequent: Collection[str]

@@ -128,10 +128,6 @@ class TrackedPatterns:
         return True
 
 
-def batch_sizes(batches: tuple[Batch, ...]) -> dict[int, int]:
-    return {batch.number: len(batch) for batch in batches}
-
-
 def _mine(
     window: WindowData, view: View, query: Query, threshold: Fraction, most: int, control: Control
 ) -> Patterns | None:

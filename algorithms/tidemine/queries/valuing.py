@@ -30,7 +30,7 @@ class _Lines(NamedTuple):
     slots: Codes
     """For each code, its place among the patterns' items, or -1."""
     leads: Bools
-    """For each code, whether a row that has it is worth a look."""
+    """For each code, whether it leads an itemset: a row with no such code holds none of them."""
 
 
 def value_itemsets(window: WindowData, itemsets: Itemsets, quantities: Ints | None = None) -> Patterns:

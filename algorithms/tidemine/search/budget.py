@@ -23,9 +23,10 @@ class OutOfMemory(Exception):
 
 
 class MemoryBudget:
-    """A stated budget is strict. The default grows with the input, and with the number of patterns held.
+    """The memory that one search may hold. A stated budget is strict.
 
-    So a large window or result is no reason for a cut, but a few very long transactions can be.
+    The default grows with the input, and with the number of patterns held. So a large window or result
+    is no reason for a cut, but a few very long transactions can be.
     """
 
     def __init__(self, max_megabytes: float | None, input_bytes: int = 0) -> None:

@@ -46,13 +46,13 @@ def find_in_bulk(problem: Problem, row_starts: Ints, floors: Floats, limit: int 
     sizes = np.array([worker.search(*search, limit) for search in searches], np.int64)
     parts, counted = worker.parts(), np.maximum(sizes, 0)
     # Each pattern's place stands in for its count, which shows whose it is once all are in order.
-    counts, firsts = (
+    counts, stops = (
         np.concatenate([part.counts for part in parts]),
         np.cumsum([len(part.sums) for part in parts]),
     )
     parts = [
         part._replace(counts=np.arange(stop - len(part.sums), stop))
-        for part, stop in zip(parts, firsts, strict=True)
+        for part, stop in zip(parts, stops, strict=True)
     ]
     found = in_order(parts, problem.scale, NO_LIMIT, problem.item_of)
     by_search = np.argsort(np.repeat(np.arange(len(sizes)), counted)[found.counts], kind="stable")
@@ -64,6 +64,8 @@ def find_in_bulk(problem: Problem, row_starts: Ints, floors: Floats, limit: int 
 
 
 class _BulkWorker(Worker):
+    """Runs one search after another, each on its own rows, in the same memory."""
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(TopK(problem, Control(), Fraction(0), NO_LIMIT))
         self._hold(border=np.zeros(1, BORDER))

@@ -11,12 +11,14 @@ from tidemine.search.walk import compile_walk
 
 
 class Signal(Protocol):
+    """Asks a search to stop, as a `threading.Event` can."""
+
     def is_set(self) -> bool: ...
 
 
 @dataclass
 class Control:
-    """Time counts from when this is made, so make it before setting the search up."""
+    """A query's threads and budgets. Time counts from when this is made, so make it before the set-up."""
 
     threads: int = 1
     max_seconds: float = 0

@@ -31,6 +31,8 @@ class _Index(NamedTuple):
 
 
 class Narrowest:
+    """Drops each pattern that has a narrower one which also reaches the threshold."""
+
     def __init__(self, problem: Problem, threshold: Fraction) -> None:
         rows = np.repeat(np.arange(len(problem.bases)), np.diff(problem.offsets))
         by_column = np.argsort(problem.columns, kind="stable")

@@ -23,7 +23,7 @@ _ZEROS = ir.Constant(_REALS, [0.0] * LANES)
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    pass
+    """Numba's type for `LANES` doubles."""
 
 
 _VECTOR = Vector("Vector")

@@ -22,6 +22,8 @@ _ROOT = 1
 
 
 class Worker:
+    """Searches some branches of a problem, and hands the patterns that it finds to a `TopK`."""
+
     def __init__(self, top_k: TopK, frames: int = 0) -> None:
         self._problem = problem = top_k.problem
         self._top_k = top_k

@@ -1,6 +1,5 @@
 """Some transactions on their way into a store, and what became of them."""
 
-import math
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -31,7 +30,7 @@ class Admission(NamedTuple):
 
 
 class Arrival:
-    """Transactions that are priced, and how far they have gone in."""
+    """Priced transactions that go into a store by steps. The first `done` of them have been placed."""
 
     def __init__(
         self,
@@ -43,7 +42,7 @@ class Arrival:
         rejections: list[Rejection],
     ) -> None:
         self.positions: Ints | None = None
-        """Each row's place among those offered, if some were refused."""
+        """Each row's place among those offered, if some were rejected."""
         if rejections:
             self.positions = kept = np.delete(
                 np.arange(len(rows)), [rejection.position for rejection in rejections]
@@ -94,8 +93,4 @@ def needs_target(actions: Array) -> Array:
 
 
 def _written(time: float) -> str:
-    return (
-        datetime.fromtimestamp(time, UTC).isoformat()
-        if 0 <= time < 2e11 and math.isfinite(time)
-        else str(time)
-    )
+    return datetime.fromtimestamp(time, UTC).isoformat() if 0 <= time < 2e11 else str(time)

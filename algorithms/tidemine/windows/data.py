@@ -24,6 +24,8 @@ class WindowId:
 
 @dataclass(frozen=True, eq=False)
 class WindowData:
+    """What a query reads: a window's batches, with the settings and the catalogue that apply."""
+
     settings: Settings
     key: str | None
     batches: tuple[Batch, ...]

@@ -25,7 +25,7 @@ _NONE = np.empty(0, np.int64)
 
 
 class Intake:
-    """Takes transactions into one store, and keeps its clock."""
+    """Takes transactions into one store, and keeps its `clock`: the watermark that ends batches by time."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._settings = store, store.settings
@@ -36,7 +36,7 @@ class Intake:
         self.late = self.duplicates = self.revised = self.unmatched = 0
 
     def prepare(self, transactions: Transactions) -> Arrival:
-        """Changes no window."""
+        """Price and hash the transactions, and find those to reject. This changes no window."""
         rows, rejections = self.pricing.rows_of(transactions)
         rows.fingerprints, rows.id_hashes, rows.handles = hashes_of(
             transactions, self._settings.utility == "profit"
@@ -72,7 +72,7 @@ class Intake:
         if has_ids:
             self._store.make_room_for_events(arrival.done - start, arrival.rule, arrival.needs_ids)
         room = known.room
-        known.forget()  # Until the rows that it has noted are in their batches.
+        known.forget()  # An interrupt would leave it with events that no batch holds, so it is then rebuilt.
         if self._settings.batch_size:
             stop, closed = self._step_by_count(arrival, start, closes)
         else:
@@ -165,12 +165,14 @@ class Intake:
             self._store.revise(arrival.keys[windows[start]], numbers[own], handles[own], rows[own])
 
     def _past_key_limit(
-        self, keys: list[Key], takes_place: Bools, refused: list[Rejection]
+        self, keys: list[Key], takes_place: Bools, rejections: list[Rejection]
     ) -> list[Rejection]:
         held, most = self._store.windows, self._settings.max_keys
         if len(held) + len(keys) <= most:
             return []
-        skipped = {rejection.position for rejection in refused}.union(np.flatnonzero(~takes_place).tolist())
+        skipped = {rejection.position for rejection in rejections}.union(
+            np.flatnonzero(~takes_place).tolist()
+        )
         fresh = dict.fromkeys(key for row, key in enumerate(keys) if key not in held and row not in skipped)
         excess = set(list(fresh)[max(0, most - len(held)) :])
         message = f"its key is new, and there are already {most:,} windows (max_keys)"

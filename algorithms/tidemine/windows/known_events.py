@@ -43,6 +43,8 @@ class Events(NamedTuple):
 
 
 class Table(NamedTuple):
+    """The hash table as kernels take it, and the kinds of entry that it holds."""
+
     entries: Ints
     owners: Codes
     """Each entry's window, where every window counts its own batches. Otherwise it is empty."""
@@ -103,6 +105,7 @@ class KnownEvents:
         return table, (size * 4 // 5 - held) // each
 
     def forget(self) -> None:
+        """Have the table rebuilt before its next use."""
         self.room = -1
 
 

@@ -4,7 +4,10 @@ from tidemine.model.batch import Batch, bytes_of, transactions_in
 
 
 class Ledger:
-    """Windows only list the batches that come and go. Adding up many at once costs far less than each."""
+    """The totals of transactions and bytes over all of a store's windows.
+
+    Windows only list the batches that enter and leave, since adding up many at once is far quicker.
+    """
 
     __slots__ = ("entered", "left", "nbytes", "transactions")
 

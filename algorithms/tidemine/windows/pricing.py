@@ -25,7 +25,7 @@ class Pricing:
         self._excluded = np.empty(0, np.bool_)
 
     def rows_of(self, transactions: Transactions) -> tuple[Rows, list[Rejection]]:
-        """A row for each transaction, in the transactions' own codes. A refused one is of no use."""
+        """A row for each transaction, in the transactions' own codes. Ignore the rows of rejected ones."""
         items, times, excluded = (
             transactions.items,
             _times_of(transactions),

@@ -16,7 +16,7 @@ _number = attrgetter("number")
 
 
 class Window:
-    """The store says which batch is the newest. Later ones are ahead of the clock, and wait unseen."""
+    """One key's batches. Those after the store's newest are ahead of the watermark: no search sees them."""
 
     __slots__ = ("_ledger", "_rise", "departure", "held", "id", "ordinal", "serial", "version")
 

@@ -14,7 +14,7 @@ from tidemine.constraints.pair_counts import CLASSES, size_class
 from tidemine.queries.suggesting.counts import Partners, Sums
 from tidemine.queries.suggesting.excesses import (
     Basket,
-    Question,
+    Scoring,
     add_excesses,
     basket_of,
     discounts_of,
@@ -27,6 +27,8 @@ _LINKED = -1
 
 
 class Estimates(NamedTuple):
+    """The best items for a basket, and the links that explain them."""
+
     best: Floats
     """In no order, with any that tie with the last: the score, item, chance, usual chance and gain."""
     links: Floats
@@ -35,27 +37,27 @@ class Estimates(NamedTuple):
 
 @brief_kernel
 def estimate(
-    sums: Sums, partners: Partners, items: Codes, question: Question, tallies: Floats, marks: Codes
+    sums: Sums, partners: Partners, items: Codes, scoring: Scoring, tallies: Floats, marks: Codes
 ) -> tuple[Floats, Floats]:
     """The fields of `Estimates`. `tallies` (two for each item) and `marks` are zero before and after."""
-    basket = basket_of(sums, items, question.fading)
+    basket = basket_of(sums, items, scoring.fading)
     for place, item in enumerate(items):
         marks[item] = place + 1
     discounts = discounts_of(basket, sums, partners, marks)
-    if question.by_gain:
-        for item in links_of(basket, sums, partners, question, marks, 0)[:, 0]:
+    if scoring.by_gain:
+        for item in links_of(basket, sums, partners, scoring, marks, 0)[:, 0]:
             marks[int(item)] = _LINKED
-    add_excesses(basket, sums, partners, discounts, tallies, marks, _LINKED if question.by_gain else 0)
+    add_excesses(basket, sums, partners, discounts, tallies, marks, _LINKED if scoring.by_gain else 0)
     rates = np.zeros((1, CLASSES))
     for place in range(len(items)):
         for index in range(CLASSES):
             rates[0, index] += discounts[place] * basket.damped_rates[place, index]
-    best = _best(sums, basket, rates, question, tallies, marks)
+    best = _best(sums, basket, rates, scoring, tallies, marks)
     tallies.fill(0.0)
     marks.fill(0)
     for row in range(len(best)):
         marks[int(best[row, 1])] = _LINKED
-    links = links_of(basket, sums, partners, question, marks, _LINKED)
+    links = links_of(basket, sums, partners, scoring, marks, _LINKED)
     for row in range(len(links)):
         links[row, 2] = _rounded(links[row, 2])
     marks.fill(0)
@@ -81,29 +83,29 @@ def _rounded(value: float) -> float:
 
 @brief_kernel
 def _best(
-    sums: Sums, basket: Basket, rates: Floats, question: Question, tallies: Floats, marks: Codes
+    sums: Sums, basket: Basket, rates: Floats, scoring: Scoring, tallies: Floats, marks: Codes
 ) -> Floats:
     """`rates` give the expected part of the excesses' sum."""
     index = _nearest_class(sums, len(basket.items) + 1)
-    best, size, full = np.empty((len(marks), 5)), 0, 2 * question.top_k + 16
+    best, size, full = np.empty((len(marks), 5)), 0, 2 * scoring.top_k + 16
     border, per_weight = 1 / _PLACES, 1 / sums.of_transactions[index]
     for item in range(len(marks)):
-        if marks[item] > (_LINKED if question.by_gain else 0):
+        if marks[item] > (_LINKED if scoring.by_gain else 0):
             continue
         most_excess = (tallies[item, 0] + tallies[item, 1]) / 2
-        is_hopeless = sums.paired[item] * per_weight + most_excess < border - 1 / _PLACES
-        if (is_hopeless and not question.by_gain) or not sums.paired_counts[item]:
+        is_below_border = sums.paired[item] * per_weight + most_excess < border - 1 / _PLACES
+        if (is_below_border and not scoring.by_gain) or not sums.paired_counts[item]:
             continue
         usual = max(sums.of_items[item, index] * per_weight, 0.0)
         chance = min(max(usual + most_excess - expected_with(rates, 0, sums, item, basket) / 2, 0.0), 1.0)
-        worth = sums.utilities[item] / sums.weights[item] * question.unit if question.unit else 1.0
+        worth = sums.utilities[item] / sums.weights[item] * scoring.unit if scoring.unit else 1.0
         gain = _rounded((chance - usual) * worth)
-        score = gain if question.by_gain else _rounded(chance)
-        if score >= border and (worth > 0 or not question.by_gain):
+        score = gain if scoring.by_gain else _rounded(chance)
+        if score >= border and (worth > 0 or not scoring.by_gain):
             best[size, 0], best[size, 1], best[size, 2] = score, item, _rounded(chance)
             best[size, 3], best[size, 4], size = _rounded(usual), gain, size + 1
             if size == full:
-                border, size = _keep_first(best, size, question.top_k)
+                border, size = _keep_first(best, size, scoring.top_k)
                 full = max(full, 2 * size)
     return best[:size]
 

@@ -34,7 +34,7 @@ class Log(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """By item, except for the last two, which go by size class."""
+    """The window's totals by item, except for the last two, which go by size class."""
 
     of_items: Floats
     """As in `ClassSums`."""

@@ -21,7 +21,9 @@ _SLACK = 1 - 5e-10
 """An affinity is compared at ten digits."""
 
 
-class Question(NamedTuple):
+class Scoring(NamedTuple):
+    """How to score and rank the items: the caller's settings, and the window's constants."""
+
     by_gain: bool
     top_k: int
     min_affinity: float
@@ -33,6 +35,8 @@ class Question(NamedTuple):
 
 
 class Basket(NamedTuple):
+    """The items to suggest for, with what each brings to an excess."""
+
     items: Codes
     rates: Floats
     """For each item and class, the chance that a transaction of the class holds it."""
@@ -103,13 +107,13 @@ def discounts_of(basket: Basket, sums: Sums, partners: Partners, marks: Codes) -
 
 @brief_kernel
 def links_of(
-    basket: Basket, sums: Sums, partners: Partners, question: Question, marks: Codes, highest: int
+    basket: Basket, sums: Sums, partners: Partners, scoring: Scoring, marks: Codes, highest: int
 ) -> Floats:
     """The basket's links to the items marked `highest` or lower.
 
     Each row has the other item, the place in the basket, and the excess.
     """
-    paired_items, fading = question.paired_items, question.fading
+    paired_items, fading = scoring.paired_items, scoring.fading
     least_evidence = np.log(max(paired_items * (paired_items - 1) / 2, 1.0) / SIGNIFICANCE) / fading
     # The evidence is at most observed × ln(weight / observed). This nears from below where that is enough.
     weight, least = sums.of_transactions.sum(), 1e-3 / fading
@@ -128,7 +132,7 @@ def links_of(
                 and is_linked(
                     observed,
                     expected_with(basket.rates, place, sums, other, basket),
-                    question.min_affinity * _SLACK,
+                    scoring.min_affinity * _SLACK,
                     least_evidence,
                 )
             ):

@@ -17,7 +17,7 @@ from tidemine.model.scale import UNITS
 from tidemine.queries.levels import at_level
 from tidemine.queries.suggesting.chances import Estimates, estimate
 from tidemine.queries.suggesting.counts import Log, Partners, Sums, append, refresh
-from tidemine.queries.suggesting.excesses import Question
+from tidemine.queries.suggesting.excesses import Scoring
 from tidemine.windows.data import WindowData
 
 _LOG_LENGTH = 3
@@ -29,7 +29,7 @@ _NOT_COUNTED = (0, 0, 0, -1)
 
 
 class PartnerIndex:
-    """Of one window at one level. Hold `lock` around any use."""
+    """What was bought together in one window, at one level. Hold `lock` around any use."""
 
     def __init__(self, level: str | None) -> None:
         self.lock, self._level = threading.Lock(), level
@@ -83,8 +83,8 @@ class PartnerIndex:
             else:
                 room = min(2 * len(partners), max(most, len(partners))) + len(self.items)
                 self._partners = Partners(spans, _grown(partners, room), _grown(observed, room), used)
-        question = Question(by_gain, top_k, min_affinity, self._fading, self._unit, self._paired_items)
-        return Estimates(*estimate(self._sums, self._partners, codes, question, self._tallies, self._marks))
+        scoring = Scoring(by_gain, top_k, min_affinity, self._fading, self._unit, self._paired_items)
+        return Estimates(*estimate(self._sums, self._partners, codes, scoring, self._tallies, self._marks))
 
     def _move(self, window: WindowData) -> bool:
         """False if building anew is better."""

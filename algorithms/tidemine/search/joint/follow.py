@@ -21,6 +21,8 @@ PROJECT, PROPOSE, TALLY = range(3)
 
 
 class Targets(NamedTuple):
+    """The nodes that a site is asked about, and the arrays for its answer."""
+
     task: int
     nodes: Codes
     shares: Floats
