@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 
 from tidemine import InputError, Miner, SettingError
@@ -189,3 +190,11 @@ def test_small_and_large_quantities_share_a_window_and_add_up_at_a_level():
     miner.extend([{"a": 256}] * 300)
     found = {pattern.quantities: pattern.count for pattern in miner.mine(containing=["a"], max_length=1)}
     assert found == {((200, 200),): 300, ((256, 256),): 300}
+
+
+@pytest.mark.parametrize("form", [np.asarray, list, lambda items: dict.fromkeys(items, 1)])
+def test_items_may_be_numpy_strings(form):
+    miner, basket = Miner("uds-fim"), form(np.array(["a", "b"]))
+    miner.add(basket)
+    miner.extend([basket])
+    assert {pattern.items: pattern.count for pattern in miner.mine()} == {("a",): 2, ("b",): 2, ("a", "b"): 2}

@@ -15,7 +15,8 @@ from tidemine.events.mapping import LINE_FIELDS, EventMapping
 from tidemine.events.schema import Shape
 
 line_fields = attrgetter(*LINE_FIELDS)
-pack_lines = msgspec.msgpack.Encoder().encode
+# The hook copies a subclass of str, such as NumPy's, to a plain one. The encoder takes no other.
+pack_lines = msgspec.msgpack.Encoder(enc_hook=str.__str__).encode
 
 
 class PackedEvent(msgspec.Struct, gc=False):
