@@ -32,10 +32,13 @@ from hypothesis import strategies as st
 from devtools.registry import Registry
 from tests.service.events import baskets, essence, library
 from tests.service.on_kafka import until
+from tests.service.test_decoding_processes import READ, Backlog
 from tidemine_service.config import Config
 from tidemine_service.ingest.decoding import Decoder
 from tidemine_service.ingest.records import Record, Records
 from tidemine_service.ingest.registry import RegistryAwayError
+from tidemine_service.ingest.registry.client import Client
+from tidemine_service.messages.headers import REPLAY, Replay
 
 MINER = {"algorithm": "hui", "batch_size": 20, "window_batches": 4}
 VALUE, KEY = (SerializationContext("sales", field) for field in (MessageField.VALUE, MessageField.KEY))
@@ -294,3 +297,41 @@ def test_a_crash_while_the_registry_is_away_loses_nothing(registry, service):
     running.restart()
     until(lambda: [running.clock.wait(0.2), running.step(), not running.metric("registry_away")][2])
     assert (essence(running.ask()), running.reasons()) == (library(running.settings(), EVENTS), [])
+
+
+def test_an_instance_that_loses_its_shards_no_longer_waits_for_the_registry(service, registry):
+    running = service({"m": MINER}, schema_registry={"url": registry.url})
+    running.send(in_avro(registry, EVENTS))
+    registry.status = 503
+    running.step()
+    assert running.metric("registry_away") == 1
+    running.running.pipeline.drop(-1)
+    running.running.pipeline.forget_unconsumed()
+    running.running.pipeline.step()
+    assert running.metric("registry_away") == 0
+
+
+@pytest.mark.parametrize("divided_by", ["a replay", "a miner that is ahead"])
+def test_a_divided_read_waits_for_a_schema_that_only_another_process_can_get(
+    service, registry, monkeypatch, divided_by
+):
+    def away(*_):
+        raise RegistryAwayError("away")
+
+    miners = dict.fromkeys(["m", "other"], MINER | {"window_batches": 0})
+    running = service(miners, schema_registry={"url": registry.url}, limits={"decoding_processes": 1})
+    backlog, pipeline = Backlog(running, monkeypatch), running.running.pipeline
+    backlog.read_until_another_process_decodes()
+    first, events = backlog.reads * READ, [EVENTS[0] | {"id": f"new {row}"} for row in range(READ)]
+    records = [Record(b"k", value, 0, first + row) for row, value in enumerate(in_avro(registry, events))]
+    if divided_by == "a replay":
+        records[9] = records[9]._replace(headers=[(REPLAY, Replay("tidemine", ("m",), 0, 0).encode())])
+    else:
+        pipeline.shards[-1].miners["other"].cursors[0].skip_to(first + 9)
+    running.running.ends[0] = first + READ
+    with monkeypatch.context() as here:
+        here.setattr(Client, "schema", away)
+        pipeline.consume(0, Records.of(records), first + READ, has_more=True)
+        until(lambda: [running.step(), running.metric("registry_away")][1])
+    until(lambda: [running.clock.wait(0.2), running.step(), not pipeline.has_unconsumed][2])
+    assert running.ask()["transactions"] == len(backlog.events) + READ

@@ -47,9 +47,9 @@ class Undecoded:
     def is_decoding(self) -> bool:
         return any(read.partition not in self.stalled for read in self._reads)
 
-    def add(self, partition: int, records: Records, position: int, has_more: bool) -> None:
+    def add(self, partition: int, records: Records, position: int, may_hand_off: bool) -> None:
         poll = Poll(records, self._decoder, self._clock.wall())
-        task = self._processes.submit(records) if has_more else None
+        task = self._processes.submit(records) if may_hand_off else None
         if task is None and self.is_decoding:  # While the processes work on earlier ones.
             with suppress(RegistryAwayError):
                 poll.decode()
@@ -93,6 +93,7 @@ class Undecoded:
         """Forget them all, since they will be read again."""
         self._reads.clear()
         self.stalled.clear()
+        self._outage.end()
 
     def close(self) -> None:
         self._processes.close()

@@ -12,6 +12,7 @@ from tidemine_service.ingest.gathering import Gatherer, share_gatherers
 from tidemine_service.ingest.records import Record, Records
 from tidemine_service.ingest.undecoded import Read, Undecoded
 from tidemine_service.ingest.watermark import QUIET_SECONDS
+from tidemine_service.messages.headers import REPLAY
 from tidemine_service.pipeline.answering import Answering
 from tidemine_service.pipeline.context import Context
 from tidemine_service.pipeline.miner_group import MinerGroup
@@ -97,8 +98,19 @@ class Pipeline:
 
         If the partition `has_more`, the records may reach the miners only in a later call or `step`.
         """
-        self._undecoded.add(partition, records, position, has_more)
+        # Parts of a read are decoded again here, and that must not need a schema that is yet to be fetched.
+        may_hand_off = has_more and not self._will_be_divided(partition, records, position)
+        self._undecoded.add(partition, records, position, may_hand_off)
         self._consume_decoded(self._undecoded.take())
+
+    def _will_be_divided(self, partition: int, records: Records, position: int) -> bool:
+        """Whether some miner takes only a part of the records: it has had the first, or some are replays."""
+        first = int(records.offsets[0]) if records else position
+        return bool(records.header(REPLAY)) or any(
+            cursor.partition == partition and first < cursor.position < position
+            for group in self._groups.values()
+            for cursor in group.cursors
+        )
 
     def forget_unconsumed(self) -> None:
         """Call it before reading from `starts()` again."""
