@@ -1,6 +1,6 @@
 """A segment: rows that one checkpoint added to a miner's windows, over all of its keys."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise, repeat
 from typing import NamedTuple
@@ -18,6 +18,9 @@ from tidemine_service.checkpoint.packing import Packed, pack, require
 _LARGEST = 2**62
 _SEGMENT_ROWS = 50_000
 
+Run = tuple[str | None, Batch, int, int]
+"""A key, one of its batches, and the start and stop of some consecutive places (rows and voids) in it."""
+
 
 class Index(NamedTuple):
     """Where a segment's runs belong, in columns."""
@@ -29,14 +32,19 @@ class Index(NamedTuple):
 
 
 class Runs(NamedTuple):
-    """Each is some consecutive places of one batch. A run of no rows records only that the rise changed."""
+    """Runs to store, in columns. One of no rows records only that its key's threshold has risen."""
 
     places: Index
     batches: list[Batch]
     rises: Ints
 
     @classmethod
-    def of(
+    def of(cls, runs: Sequence[Run], rises: Mapping[str | None, int]) -> "Runs":
+        starts, stops = (np.array([run[field] for run in runs], np.int64) for field in (2, 3))
+        return cls.of_columns([run[0] for run in runs], [run[1] for run in runs], starts, stops, rises)
+
+    @classmethod
+    def of_columns(
         cls,
         keys: list[str | None],
         batches: list[Batch],
@@ -48,6 +56,13 @@ class Runs(NamedTuple):
         own_rises = np.fromiter(map(rises.get, keys, repeat(0)), np.int64, len(keys))
         return cls(Index(keys, numbers, starts, stops - starts), batches, own_rises)
 
+    def followed_by(self, later: "Runs") -> "Runs":
+        if not later.batches:
+            return self
+        columns = map(np.append, self.places[1:], later.places[1:])
+        index = Index(self.places.keys + later.places.keys, *columns)
+        return Runs(index, self.batches + later.batches, np.append(self.rises, later.rises))
+
     def in_segments(self) -> Iterator["Runs"]:
         """Cut so that encoding one is brief, and reuses the memory of the last."""
         lots = np.cumsum(self.places.counts) // _SEGMENT_ROWS
@@ -57,6 +72,8 @@ class Runs(NamedTuple):
 
 
 class Segment(NamedTuple):
+    """A segment as it is read back: the rows of its runs, end to end."""
+
     places: Index
     rises: Ints
     rows: Rows

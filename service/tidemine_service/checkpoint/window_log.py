@@ -11,11 +11,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import compress, repeat
-from typing import Any
 
 import numpy as np
 
-from tidemine.common.arrays import Bools, Ints
+from tidemine.common.arrays import Bools
 from tidemine.model.batch import Batch
 from tidemine.model.revising import revised_places
 from tidemine.stream import Stream
@@ -23,7 +22,7 @@ from tidemine_service.checkpoint.changes import Changes, changes_between
 from tidemine_service.checkpoint.documents import WindowsState, segment_name
 from tidemine_service.checkpoint.records import Edits
 from tidemine_service.checkpoint.restoring import restore_windows
-from tidemine_service.checkpoint.segments import Index, Runs, encode_segment
+from tidemine_service.checkpoint.segments import Index, Run, Runs, encode_segment
 
 _SMALL_ROWS = 2048
 _SMALL_SEGMENTS = 16
@@ -31,13 +30,10 @@ _KEYS_AT_ONCE = _SMALL_ROWS
 """Few enough that their batches stay in the processor's cache, and enough to fill a segment."""
 _REWRITTEN_ROWS = 50_000
 _NO_WINDOW = 2**63 - 1
-_NONE = np.empty(0, np.int64)
 _KEY_BYTES, _RUN_BYTES = 300, 32
 
 _Place = tuple[str | None, int]
 """A key and a batch number."""
-_Run = tuple[str | None, Batch, int, int]
-"""A key, and a span of one of its batches."""
 
 
 class WindowLog:
@@ -51,7 +47,9 @@ class WindowLog:
         self._batches: dict[str | None, Sequence[Batch]] = {}
         """As they were last stored."""
         self._rises: dict[str | None, int] = {}
+        """How far each key's threshold has risen. That happens only in windows that never go."""
         self._overridden: Counter[_Place] = Counter()
+        """How many stored rows of a batch later segments have replaced."""
         self._whole_in: dict[_Place, int] = {}
         """The segment in which a batch was stored whole again."""
         self._live_rows = self._stored_rows = self._left_since_sweep = self._runs = 0
@@ -147,45 +145,29 @@ class WindowLog:
             self._whole_in.pop(place, None)
 
     def _new_runs(self, keys: list[str | None], changes: Changes, risen: list[str | None]) -> Runs:
+        """Most batches have only grown, and are handled in columns. The other runs are listed one by one."""
         old, new, earlier = changes
-        starts = np.append(old.places, 0)[earlier]
+        starts, is_revised = changes.stored_places, changes.is_revised
         self._live_rows += int((new.places - starts).sum())
-        owners, is_plain = list(map(keys.__getitem__, new.windows.tolist())), starts < new.places
-        others: list[_Run] = []
-        editions = np.array([batch.edition for batch in old.batches] + [0])[earlier]
-        for at in np.flatnonzero((earlier >= 0) & (editions != [b.edition for b in new.batches])).tolist():
-            key, batch, added = owners[at], new.batches[at], [(int(starts[at]), int(new.places[at]))]
-            spans = self._with_revisions(key, old.batches[earlier[at]], batch, added if is_plain[at] else [])
-            others += [(key, batch, *span) for span in spans]
-            is_plain[at] = False
-        owners, batches = list(compress(owners, is_plain)), list(compress(new.batches, is_plain))
+        has_grown = (starts < new.places) & ~is_revised
+        owners = list(map(keys.__getitem__, new.windows[has_grown].tolist()))
+        batches = list(compress(new.batches, has_grown))
+        grown = Runs.of_columns(owners, batches, starts[has_grown], new.places[has_grown], self._rises)
+        others: list[Run] = []
+        for at in np.flatnonzero(is_revised).tolist():
+            key, batch = keys[new.windows[at]], new.batches[at]
+            others += [
+                (key, batch, *span) for span in self._revised_spans(key, old.batches[earlier[at]], batch)
+            ]
         if risen:
             with_runs = {*owners, *(run[0] for run in others)}
             others += [(key, self._batches[key][-1], 0, 0) for key in risen if key not in with_runs]
-        return self._runs_of(others, owners, batches, starts[is_plain], new.places[is_plain])
+        return grown.followed_by(Runs.of(others, self._rises))
 
-    def _runs_of(
-        self,
-        runs: list[_Run],
-        keys: Iterable[Any] = (),
-        batches: Iterable[Any] = (),
-        starts: Ints = _NONE,
-        stops: Ints = _NONE,
-    ) -> Runs:
-        """Some in columns, followed by those in the list."""
-        return Runs.of(
-            [*keys, *(run[0] for run in runs)],
-            [*batches, *(run[1] for run in runs)],
-            np.append(starts, np.array([run[2] for run in runs], np.int64)),
-            np.append(stops, np.array([run[3] for run in runs], np.int64)),
-            self._rises,
-        )
-
-    def _with_revisions(
-        self, key: str | None, stored: Batch, batch: Batch, added: list[tuple[int, int]]
-    ) -> list[tuple[int, int]]:
-        """The spans of places to store of a batch that was revised."""
+    def _revised_spans(self, key: str | None, stored: Batch, batch: Batch) -> list[tuple[int, int]]:
+        """What to store of a revised batch: its changed and added places, or all of it again."""
         revised, place = revised_places(stored, batch).tolist(), (key, batch.number)
+        added = [(stored.places, batch.places)] if stored.places < batch.places else []
         self._overridden[place] += len(revised)
         if self._overridden[place] < batch.places:
             return _joined([*((row, row + 1) for row in revised), *added])
@@ -236,7 +218,7 @@ class WindowLog:
         return index
 
     def _rewrite(self, numbers: list[int], edits: Edits) -> None:
-        """Replace segments by one that holds the rows of theirs that are still in a window."""
+        """Replace segments by new ones that hold the rows of theirs that are still in a window."""
         spans: dict[_Place, list[tuple[int, int]]] = {}
         held = cache(lambda key: {batch.number: batch for batch in self._batches.get(key, ())})
         for number in numbers:
@@ -249,7 +231,7 @@ class WindowLog:
             for (key, batch), pieces in spans.items()
             for start, stop in _joined(sorted(pieces))
         ]
-        self._write(self._runs_of(runs), edits)
+        self._write(Runs.of(runs, self._rises), edits)
 
 
 def _is_small(index: Index) -> bool:
