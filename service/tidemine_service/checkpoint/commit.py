@@ -16,7 +16,7 @@ from tidemine_service.messages.letters import joined_letters
 _SOONEST_SECONDS = 0.05
 """Results that follow each other faster than this share a checkpoint."""
 _REST_FACTOR = 100
-"""And so do those within this many times what the last one took, which with many keys is long."""
+"""With many keys a checkpoint is slow, so results wait this many times as long as the last one took."""
 
 
 class Results(Protocol):
@@ -33,6 +33,8 @@ class Results(Protocol):
 
 
 class Stateful(Protocol):
+    """A part of a shard that has state to store."""
+
     @property
     def is_changed(self) -> bool: ...
 
@@ -61,6 +63,8 @@ class _Checkpoint(NamedTuple):
 
 
 class Committer:
+    """Decides what each of a shard's transactions holds."""
+
     def __init__(
         self, miners: Mapping[str, Miner], requests: Requests, sink: Sink, clock: Clock, every_seconds: float
     ) -> None:
@@ -84,8 +88,8 @@ class Committer:
         #    Those with dead letters go together, here and in step 3, so that one event gets one letter.
         free = {name: miner for name, miner in self._miners.items() if name not in self._waiting}
         due = {name for name in free if self._is_due(name, now, at_once)}
-        if due & (refusing := {name for name, miner in self._miners.items() if miner.has_letters}):
-            due = due | refusing if refusing <= free.keys() else due - refusing
+        if due & (rejecting := {name for name, miner in self._miners.items() if miner.has_letters}):
+            due = due | rejecting if rejecting <= free.keys() else due - rejecting
         for name in filter(due.__contains__, free):
             self._checkpoint(name)
 
@@ -95,8 +99,8 @@ class Committer:
             for name, own in self._waiting.items()
             if self._miners[name].schedule.is_mining_a_batch(own.jobs)
         }
-        if held & (refusing := {name for name, own in self._waiting.items() if own.letters}):
-            held |= refusing
+        if held & (rejecting := {name for name, own in self._waiting.items() if own.letters}):
+            held |= rejecting
 
         # 4. Add it, with the results that were launched before it. Later ones wait for the next.
         ready = {

@@ -62,6 +62,8 @@ class Document(BaseModel):
 
 
 class ShardState(Document):
+    """A shard's own document."""
+
     miners: list[str] = []
     """The miners that have a manifest here."""
     per_key_miners: list[str] = []
@@ -79,11 +81,15 @@ class WaitingRequest(Document):
 
 
 class RequestsState(Document):
+    """How far a shard has read the requests, and those that it has yet to answer."""
+
     positions: dict[_Partition, _Count] = {}
     waiting: list[WaitingRequest] = []
 
 
 class HeldEvent(Document):
+    """A message that waits behind a possible timestamp outlier."""
+
     key: bytes | None
     value: bytes | None
     timestamp: Annotated[float, Field(gt=-1e19, lt=1e19)]
@@ -114,16 +120,20 @@ class TimesState(Document):
 
 
 class CursorState(Document):
+    """A miner's place in one input partition."""
+
     position: _Count
     times: TimesState = Field(default_factory=TimesState)
     refused_present_after: _Seconds | None = None
-    """The lead when a lone jump to the present was last refused."""
+    """The lead when a lone jump to the present was last rejected."""
     held: list[HeldEvent] = []
     gathered: _Count = 0
     """How many documents hold the half-gathered transactions."""
 
 
 class WindowsState(Document):
+    """Which segments hold a miner's windows, and what a restore must find in them."""
+
     span: Annotated[int, Field(ge=1)] | None = None
     newest: Annotated[int, Field(ge=-(2**62), lt=2**62)] | None = None
     """For batches by time, the number of the batch that holds the watermark."""
@@ -140,6 +150,8 @@ class QuietState(Document):
 
 
 class Manifest(Document):
+    """A miner's root document on a shard. Its other documents are found from here."""
+
     meaning: dict[str, Any]
     cursors: dict[_Partition, CursorState] = {}
     windows: WindowsState = WindowsState()

@@ -1,4 +1,4 @@
-"""The settings that stored state depends on, and the refusal when one of them has changed."""
+"""The settings that stored state depends on, and the error when one of them has changed."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -91,8 +91,8 @@ def _restore(
 
 
 def _taken(rows: Rows, positions: Ints) -> Rows:
-    is_one_stretch = (np.diff(positions) == 1).all()
-    return rows[int(positions[0]) : int(positions[-1]) + 1] if is_one_stretch else rows[positions]
+    is_contiguous = (np.diff(positions) == 1).all()
+    return rows[int(positions[0]) : int(positions[-1]) + 1] if is_contiguous else rows[positions]
 
 
 def _greatest(owners: Ints, values: Ints, count: int) -> Ints:

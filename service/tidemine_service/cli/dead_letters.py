@@ -86,7 +86,7 @@ def _print_reasons(box: "Letterbox", show: int) -> int:
         print(printable(f"{name}: {text}{_named(sorted(tally.miners))}"))
         for letter in tally.latest:
             value = (letter.original.value or b"")[:_SHOWN_CHARACTERS].decode(errors="backslashreplace")
-            print(printable(f"  {iso_time(letter.refused_at // 1000)}  {_place(letter)}  {letter.error}"))
+            print(printable(f"  {iso_time(letter.rejected_at // 1000)}  {_place(letter)}  {letter.error}"))
             print(printable(f"    {value}"))
     if not reasons:
         print("There are no such dead letters.")
@@ -104,7 +104,7 @@ def _print_json(box: "Letterbox") -> int:
             **letter.origin._asdict(),
             "miners": letter.miners,
         }
-        facts |= {"refused": iso_time(letter.refused_at / 1000), "replayed": is_replayed}
+        facts |= {"refused": iso_time(letter.rejected_at / 1000), "replayed": is_replayed}
         original = {"key": _text(key), "value": _text(value), "headers": [(n, _text(v)) for n, v in headers]}
         print(json.dumps(facts | original))
     return waiting

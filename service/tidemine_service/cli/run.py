@@ -30,7 +30,7 @@ def command(config: Config) -> None:
     from tidemine_service.telemetry.monitor import Monitor
     from tidemine_service.web import Source, held_by, listen, serve
 
-    monitor = Monitor(loaded.name, {name: miner.settings for name, miner in loaded.miners.items()})
+    monitor = Monitor(loaded.name, loaded.miner_settings)
     runtime = Runtime(loaded, monitor)
     source = Source(monitor, lambda: held_by(runtime.pipeline), Peers(loaded).addresses)
     with serve(source, loaded.http, listen(loaded.http)) as url:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAt
 from tidemine.common.threads import thread_count
 from tidemine.constraints.constraint import column_of
 from tidemine.errors import SettingError
+from tidemine.settings import Settings
 from tidemine_service.config.events import EventsConfig
 from tidemine_service.config.gather import GatherConfig
 from tidemine_service.config.http import HttpConfig
@@ -190,6 +191,10 @@ class Config(Table):
 
     def patterns_topic(self, miner: str) -> str:
         return f"{self.name}.patterns.{miner}"
+
+    @property
+    def miner_settings(self) -> dict[str, Settings]:
+        return {name: miner.settings for name, miner in self.miners.items()}
 
     @property
     def per_key_miners(self) -> list[str]:

@@ -35,7 +35,7 @@ def play(chunks: Iterable[list[Event]], http: HttpConfig, listener: socket.socke
     """Mine the events as they come. A terminal is redrawn in place; a pipe gets a table now and then."""
     configure("error")
     console, screen, sales = Console(highlight=False), Screen(), 0
-    monitor = Monitor(CONFIG.name, {name: miner.settings for name, miner in CONFIG.miners.items()})
+    monitor = Monitor(CONFIG.name, CONFIG.miner_settings)
     with ExitStack() as stack:
         service = stack.enter_context(closing(MemoryService(CONFIG, monitor)))
         monitor.enter(State.RUNNING)

@@ -7,15 +7,15 @@ import base64
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
-from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
 
+from tidemine_service.ingest.decimals import scaled_decimal
+
 _Convert = Callable[[Any], Any]
 _EPOCH = datetime(1970, 1, 1)
-_LARGEST_SCALE = 1000
 # These come from columns without a zone, so they become text without one, for `timezone` to apply to.
 _MICROSECONDS = {
     "io.debezium.time.Date": 86_400_000_000,
@@ -86,9 +86,7 @@ def _struct(converters: dict[str, _Convert], struct: Any) -> Any:
 def _decimal(scale: int, value: Any) -> Any:
     if not isinstance(value, str):  # The converter's decimal.format is NUMERIC.
         return value
-    if abs(scale) > _LARGEST_SCALE:
-        raise ValueError(f"a decimal has the scale {scale}")
-    return Decimal(int.from_bytes(base64.b64decode(value, validate=True), "big", signed=True)).scaleb(-scale)
+    return scaled_decimal(base64.b64decode(value, validate=True), scale)
 
 
 def _local_time(unit: float, count: int) -> str:

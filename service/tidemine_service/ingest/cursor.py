@@ -39,6 +39,8 @@ class Source(NamedTuple):
 
 
 class Screened(NamedTuple):
+    """Transactions and their event times, with the timestamp outliers taken out."""
+
     transactions: Transactions
     times: Floats
     agreed: Floats
@@ -47,6 +49,8 @@ class Screened(NamedTuple):
 
 
 class Cursor:
+    """Reads one partition for one miner: gathers its messages, and screens their times."""
+
     def __init__(
         self, source: Source, partition: int, state: CursorState, documents: Mapping[str, bytes]
     ) -> None:
@@ -55,8 +59,8 @@ class Cursor:
         self.times = KeyTimes(state.times, min(source.batch_seconds or math.inf, _IN_STEP_SECONDS))
         self.heard_at = self._idled_at = self._clock.monotonic()
         self._warned_at = -math.inf
-        self._refused_present_after = state.refused_present_after
-        self._has_refused_present = False
+        self._rejected_present_after = state.refused_present_after
+        self._has_rejected_present = False
         held = [
             (Record(e.key, e.value, e.timestamp, e.offset, e.headers), e.event, e.action) for e in state.held
         ]
@@ -80,7 +84,7 @@ class Cursor:
         return CursorState(
             position=self.position,
             times=self.times.state.model_copy(),
-            refused_present_after=self._refused_present_after,
+            refused_present_after=self._rejected_present_after,
             held=[
                 HeldEvent(
                     key=r.key,
@@ -137,7 +141,7 @@ class Cursor:
     def screen(
         self, events: Events, transactions: Transactions, watermark: float, if_alone: IfAlone | None
     ) -> Screened:
-        """Sort out the timestamp outliers, and hold the events that are still in doubt."""
+        """Sort out the timestamp outliers, and hold the events that need more lookahead."""
         now, margin = self._clock.wall(), self._source.future_seconds
         times, received, keys = transactions.received, transactions.received, transactions.keys
         assert times is not None and received is not None
@@ -159,8 +163,8 @@ class Cursor:
         if (timed := np.isfinite(times)).any():
             received = np.nan_to_num(received[timed], nan=now)
             agreed[timed] = self.times.hear(keys[timed], times[timed], received, watermark, now)
-        if self._has_refused_present and self.times.state.lead > -math.inf:
-            self._refused_present_after, self._has_refused_present = self.times.state.lead, False
+        if self._has_rejected_present and self.times.state.lead > -math.inf:
+            self._rejected_present_after, self._has_rejected_present = self.times.state.lead, False
         return Screened(transactions, times, np.maximum.accumulate(agreed), rejected)
 
     def judge_alone(self, latest: float, may_wait: bool, key: str | None, time: float) -> bool | None:
@@ -170,11 +174,11 @@ class Cursor:
         if time <= latest + margin:
             return True
         # One stray event from the present must not end a replay. A second in a row does.
-        if is_present and self._refused_present_after == state.lead:
+        if is_present and self._rejected_present_after == state.lead:
             return True
         if is_present and key != state.leader and state.second == -math.inf and time - latest < LARGEST_SKEW:
             return True  # The only key so far has a slow clock.
         if may_wait:
             return None
-        self._has_refused_present = is_present
+        self._has_rejected_present = is_present
         return False

@@ -18,6 +18,7 @@ from tidemine.events.schema import Shape
 from tidemine.events.selecting import actions_of
 from tidemine.model.transactions import ADD, REVISE, VOID
 from tidemine_service.ingest.connect_types import payload_of, variable_decimal
+from tidemine_service.ingest.events import RejectedError
 from tidemine_service.ingest.keys import json_document
 
 _FULL_IDENTITY = "run ALTER TABLE ... REPLICA IDENTITY FULL (for MySQL, set binlog_row_image = FULL)"
@@ -29,6 +30,8 @@ Row = dict[str, Any]
 
 
 class Rows(NamedTuple):
+    """The table rows that some change events give, as JSON, each with its action."""
+
     places: Ints
     """The position of each one's message. An update that changes a row's id or key gives two rows."""
     values: list[bytes]
@@ -42,10 +45,6 @@ class _Change(NamedTuple):
     before: Row | None
     after: Row | None
     key: Row | None
-
-
-class _RefusedError(Exception):
-    pass
 
 
 class Debezium:
@@ -70,7 +69,7 @@ class Debezium:
             try:
                 changes.append(self._change(place, payload_of(value), keys[place]))
             except (ValueError, msgspec.DecodeError):
-                rows.append((place, value, ADD))  # To be refused as any event would be.
+                rows.append((place, value, ADD))  # To be rejected as any event would be.
         old_actions = actions_of([change.before for change in changes], self._mapping).tolist()
         new_actions = actions_of([change.after for change in changes], self._mapping).tolist()
         unusable = self._unusable_before(changes)
@@ -78,8 +77,8 @@ class Debezium:
             try:
                 steps = self._steps(change, old == ADD and change.place not in unusable, new)
                 rows += [(change.place, self._encoded(row, change.key, change.op), act) for row, act in steps]
-            except _RefusedError as error:
-                rejections[change.place] = Rejection(change.place, "schema", str(error))
+            except RejectedError as error:
+                rejections[change.place] = Rejection(change.place, *error.args)
         rows.sort(key=lambda row: row[0])
         places, actions = (
             np.array([row[0] for row in rows], np.int64),
@@ -88,7 +87,7 @@ class Debezium:
         return Rows(places, [row[1] for row in rows], actions, list(rejections.values()))
 
     def advice(self, row: bytes) -> str:
-        """Which setting to change, for a row that was refused."""
+        """Which setting to change, for a row that was rejected."""
         if _UNAVAILABLE in row:
             return f"; the database left out a large column that had not changed: {_FULL_IDENTITY}"
         document = json_document(row)
@@ -123,7 +122,7 @@ class Debezium:
         return image
 
     def _unusable_before(self, changes: list[_Change]) -> set[int]:
-        """The updates of rows that were refused, such as an order that was inserted without its lines."""
+        """The updates of rows that were rejected, such as an order that was inserted without its lines."""
         updates = [change for change in changes if change.op == "u" and change.before]
         bodies = [msgspec.json.encode(change.before) for change in updates]
         rejections = decode_messages(bodies, [self._shape], np.full(len(bodies), ADD, np.int8)).rejections
@@ -135,13 +134,13 @@ class Debezium:
         if op == "m":  # A message that an application wrote to the log.
             return []
         if op == "t":
-            raise _RefusedError(
-                "the table was truncated, which is not applied: `tidemine reset` empties a miner"
+            raise RejectedError(
+                "schema", "the table was truncated, which is not applied: `tidemine reset` empties a miner"
             )
         if op == "d" and (before or key):
             return self._deleted(before or {}, key or {}, was_counted)
         if op not in ("plain", "c", "r", "u") or after is None:
-            raise _RefusedError(f"Debezium's envelope has op {op!r:.20} and no row to go with it")
+            raise RejectedError("schema", f"Debezium's envelope has op {op!r:.20} and no row to go with it")
         if op != "u":
             may_void = op == "plain" or (op == "r" and not self._is_line)
             return [(after, action)] if action == ADD or (action == VOID and may_void) else []
@@ -164,8 +163,9 @@ class Debezium:
 
     def _check_identity(self, kind: str, unknown: list[str]) -> None:
         if unknown:
-            raise _RefusedError(
-                f"the {kind} has no before image, so its earlier {unknown[0]} is unknown: {_FULL_IDENTITY}"
+            raise RejectedError(
+                "schema",
+                f"the {kind} has no before image, so its earlier {unknown[0]} is unknown: {_FULL_IDENTITY}",
             )
 
     def _encoded(self, row: Row, key: Row | None, op: str) -> bytes:
@@ -173,8 +173,9 @@ class Debezium:
         if self._is_line and op != "plain" and value_at(row, path) is None:
             own = [str(value) for column, value in (key or {}).items() if column not in self._identity]
             if not own or self._mapping.line_id:
-                raise _RefusedError(
-                    "nothing tells this line from its order's others: set events.line_id to its column"
+                raise RejectedError(
+                    "schema",
+                    "nothing tells this line from its order's others: set events.line_id to its column",
                 )
             row[path] = "\t".join(own)
         return msgspec.json.encode(row)

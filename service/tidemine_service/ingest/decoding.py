@@ -49,14 +49,14 @@ class Messages(NamedTuple):
 
 
 class WholeEvents(NamedTuple):
-    """The same in columns, where each message is a transaction."""
+    """As `Messages`, in columns, where each message is a transaction."""
 
     transactions: Transactions
     rejections: list[Rejection]
     skipped: int
 
 
-class Feed(NamedTuple):
+class DecodingConfig(NamedTuple):
     """The tables of the configuration that say how to read a message."""
 
     events: EventsConfig
@@ -72,9 +72,11 @@ def received_times(records: Records) -> Floats:
 
 
 class Decoder:
-    def __init__(self, config: Config | Feed, patience: float = _LOOP_PATIENCE_SECONDS) -> None:
+    """Turns records into messages or columns, as the configuration says."""
+
+    def __init__(self, config: Config | DecodingConfig, patience: float = _LOOP_PATIENCE_SECONDS) -> None:
         """`patience` is how many seconds to wait for the Schema Registry."""
-        self.feed = Feed(config.events, config.gather, config.schema_registry)
+        self.config = DecodingConfig(config.events, config.gather, config.schema_registry)
         self.mapping, self.gather = config.events, config.gather
         self.registry = Transcoder(config.schema_registry, patience) if config.schema_registry else None
         event = Shape(self.mapping)

@@ -12,7 +12,13 @@ from tidemine.model.transactions import Transactions
 from tidemine_service.ingest.records import Record, Records
 
 
+class RejectedError(Exception):
+    """A message cannot be used. The arguments are its rejection's reason and message."""
+
+
 class RejectedRecord(NamedTuple):
+    """A rejection with the message that its dead letter is made of."""
+
     record: Record
     reason: str
     message: str

@@ -15,10 +15,10 @@ from tidemine_service.ingest.gathering import Gatherer
 from tidemine_service.ingest.poll import Poll
 from tidemine_service.ingest.records import Records
 
-_FOR_EVER_SECONDS = 1e12
-
 
 class Explanation(NamedTuple):
+    """What one message or gathered transaction would come to."""
+
     outcome: Literal["event", "revision", "void", "refused"]
     offset: int
     """That of its message. A gathered transaction has that of the last one read."""
@@ -29,6 +29,8 @@ class Explanation(NamedTuple):
 
 
 class Explained(NamedTuple):
+    """What a sample of the input would come to."""
+
     explanations: list[Explanation]
     skipped: int
     events: list[Events]
@@ -39,7 +41,7 @@ def explain(records: Records, decoder: Decoder, now: float) -> Explained:
     """`records` are of one partition. Open transactions are closed at their end. Raises RegistryAwayError."""
     poll, gatherer = Poll(records, decoder, now), Gatherer(decoder) if decoder.gather else None
     runs = [poll.events(gatherer)]
-    if gatherer and len(records) and (rest := gatherer.idle(_FOR_EVER_SECONDS, int(records.offsets[-1]))):
+    if gatherer and len(records) and (rest := gatherer.close_all(int(records.offsets[-1]))):
         runs.append(rest)
     explanations = [each for events in runs for each in _understood(events)]
     explanations += [

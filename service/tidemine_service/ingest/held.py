@@ -1,4 +1,4 @@
-"""Events that wait for the watermark's verdict, as a checkpoint stores them."""
+"""Events that wait behind a possible timestamp outlier, as a checkpoint stores them."""
 
 from collections.abc import Sequence
 from dataclasses import replace

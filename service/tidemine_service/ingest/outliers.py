@@ -69,6 +69,6 @@ def _believed(
             return if_alone(key, time)
         if latest == -math.inf or 2 * len(against) <= len(following):
             return True
-    # One other key may have the slow clock, so it cannot refuse the event, which waits for the watermark.
+    # One other key may have the slow clock, so it cannot reject the event, which waits for the watermark.
     voters = {other_key for other_key, _ in against}
     return len(voters) == 1 and key not in voters and time - against[0][1] < LARGEST_SKEW

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from tidemine_service.clock import Clock
-from tidemine_service.ingest.decoding import Decoder, Feed, WholeEvents
+from tidemine_service.ingest.decoding import Decoder, DecodingConfig, WholeEvents
 from tidemine_service.ingest.records import Records
 from tidemine_service.ingest.registry import RegistryAwayError
 from tidemine_service.telemetry.logs import log
@@ -29,10 +29,10 @@ Task = Future[WholeEvents | None]
 
 
 class DecodingProcesses:
-    """Starts one, up to `most`, whenever the others are all busy, and ends them when the backlog is gone."""
+    """A pool that grows, up to `most`, while all its processes are busy, and ends when the backlog has."""
 
-    def __init__(self, feed: Feed, most: int, clock: Clock) -> None:
-        self._feed, self._most, self._clock = feed, most, clock
+    def __init__(self, config: DecodingConfig, most: int, clock: Clock) -> None:
+        self._config, self._most, self._clock = config, most, clock
         self._processes: list[_Process] = []
         self._wanted_at = -math.inf
 
@@ -51,7 +51,7 @@ class DecodingProcesses:
             return min(free, key=lambda process: process.load).submit(records)
         # One that has failed keeps its place until the backlog is gone, so it is not started over and over.
         if len(ready) == len(self._processes) < self._most:
-            self._processes.append(_Process(self._feed))
+            self._processes.append(_Process(self._config))
         return None
 
     def close_if_idle(self) -> None:
@@ -66,7 +66,7 @@ class DecodingProcesses:
 class _Process:
     """One process, and the thread that talks to it."""
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, config: DecodingConfig) -> None:
         self.is_ready = self._is_closed = False
         self._tasks: list[Task] = []
         self._child: subprocess.Popen[bytes] | None = None
@@ -82,7 +82,7 @@ class _Process:
         except OSError as error:
             self._give_up(error)
         else:
-            self._thread.submit(self._ask, feed)
+            self._thread.submit(self._ask, config)
 
     @property
     def load(self) -> int:
@@ -93,9 +93,9 @@ class _Process:
         self._tasks.append(task := self._thread.submit(self._ask, records))
         return task
 
-    def _ask(self, question: Feed | Records) -> Any:
+    def _ask(self, request: DecodingConfig | Records) -> Any:
         try:
-            _send(self._socket, question)
+            _send(self._socket, request)
             answer = _receive(self._socket)
         except (OSError, EOFError) as error:
             return self._give_up(error)

@@ -32,10 +32,10 @@ def by_audience(
 def _audience(replay: Replay, service: str, reset_times: Mapping[str, float]) -> Audience:
     if replay.service != service:  # Another service on this input has had the original.
         return frozenset()
-    # A miner that has gone back in the input since the refusal has read the original again.
+    # A miner that has gone back in the input since the rejection has read the original again.
     miners = frozenset(
         miner
         for miner, reset_at in reset_times.items()
-        if miner in (replay.miners or reset_times) and reset_at * 1000 <= replay.refused_at
+        if miner in (replay.miners or reset_times) and reset_at * 1000 <= replay.rejected_at
     )
     return None if not replay.miners and len(miners) == len(reset_times) else miners

@@ -21,6 +21,8 @@ _PATIENCE_SECONDS = 1.0
 
 @dataclass(eq=False)
 class Read:
+    """One poll's records of one partition, and the task of the process that decodes them, if any."""
+
     partition: int
     poll: Poll
     position: int
@@ -30,10 +32,12 @@ class Read:
 
 
 class Undecoded:
+    """The queue between the reader and the miners. It keeps each partition's reads in order."""
+
     def __init__(self, decoder: Decoder, processes: int, clock: Clock, metrics: Metrics) -> None:
         self._decoder, self._clock, self._metrics = decoder, clock, metrics
         # A gatherer takes messages as objects, which cost more to send than to decode.
-        self._processes = DecodingProcesses(decoder.feed, 0 if decoder.gather else processes, clock)
+        self._processes = DecodingProcesses(decoder.config, 0 if decoder.gather else processes, clock)
         self._reads: list[Read] = []
         self._has_added = False
         self.stalled: set[int] = set()
@@ -50,14 +54,14 @@ class Undecoded:
     def add(self, partition: int, records: Records, position: int, may_hand_off: bool) -> None:
         poll = Poll(records, self._decoder, self._clock.wall())
         task = self._processes.submit(records) if may_hand_off else None
-        if task is None and self.is_decoding:  # While the processes work on earlier ones.
+        if task is None and self.is_decoding:  # Use the time that the processes need for earlier reads.
             with suppress(RegistryAwayError):
                 poll.decode()
         self._reads.append(Read(partition, poll, position, task, self._clock.monotonic() + _PATIENCE_SECONDS))
         self._has_added = True
 
     def take(self) -> Iterator[Read]:
-        """Some that are decoded, in order. It waits for a process only if too many have piled up."""
+        """The next decoded reads, in order. It waits for a process only if too many have piled up."""
         for read in list(self._reads):
             if read.partition in self.stalled:
                 continue
@@ -80,7 +84,7 @@ class Undecoded:
             self._outage.end()
 
     def take_due(self) -> Iterator[Read]:
-        """Call it once in each turn of the loop, for those that no later `add` brings out."""
+        """Call it once in each turn of the loop, for the reads that no later `take` would bring out."""
         self._processes.close_if_idle()
         has_added, self._has_added = self._has_added, False
         if self.stalled and self._clock.monotonic() - (self._outage.noted_at or 0) >= _RETRY_SECONDS:

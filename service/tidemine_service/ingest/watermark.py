@@ -33,6 +33,8 @@ class Quiet(NamedTuple):
 
 
 class Watermark:
+    """Works out from the partitions' cursors where the watermark may go. The streams hold its value."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._noted = self._noted_at = -math.inf

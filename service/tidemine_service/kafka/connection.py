@@ -62,8 +62,8 @@ def open_admin(config: KafkaConfig, **options: Any) -> KafkaAdminClient:
 
 def is_denial(error: BaseException) -> bool:
     """Tells a cluster that says no, which stops the service, from one that is away, which it waits for."""
-    refusals = (AuthorizationError, SaslAuthenticationFailedError)
-    return isinstance(error, refusals) or isinstance(error.__cause__, refusals)
+    denials = (AuthorizationError, SaslAuthenticationFailedError)
+    return isinstance(error, denials) or isinstance(error.__cause__, denials)
 
 
 @contextlib.contextmanager

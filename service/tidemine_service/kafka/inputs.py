@@ -25,7 +25,7 @@ _BEHIND_SECONDS = 2
 
 
 class Parts(NamedTuple):
-    """Those of a session."""
+    """The parts of a session that its input works with."""
 
     config: Config
     layout: Layout
@@ -95,7 +95,7 @@ class SwitchingInput(DirectInput):
             ownership.writers[GLOBAL].commit(Output([(config.progress_topic, message)]))
 
 
-class _Mark(NamedTuple):
+class _Barrier(NamedTuple):
     """The inputs' ends at one moment, which the copier has yet to pass."""
 
     asked_at: float
@@ -109,8 +109,8 @@ class RekeyedInput(DirectInput):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         self._worker: Worker | None = None
-        self._mark: _Mark | None = None
-        self._whole_at = -math.inf
+        self._barrier: _Barrier | None = None
+        self._caught_up_at = -math.inf
 
     @property
     def trouble(self) -> str:  # type: ignore[override]
@@ -118,7 +118,7 @@ class RekeyedInput(DirectInput):
 
     def follow_shards(self) -> None:
         config, layout, pipeline, _, _, membership, _ = self._parts
-        self._set_mark(None)  # A restored shard brings requests that the mark may not cover.
+        self._set_barrier(None)  # A restored shard brings requests that the barrier may not cover.
         if GLOBAL not in pipeline.shards:
             self.close()
         elif self._worker is None:
@@ -126,25 +126,25 @@ class RekeyedInput(DirectInput):
                 config, layout, pipeline.context.monitor, partial(membership.note_stored, GLOBAL)
             )
 
-    def _set_mark(self, mark: _Mark | None) -> None:
-        """A mark does not cover requests that are read after it, so they stay in their topic meanwhile."""
-        self._mark, self._parts.reader.holds_requests = mark, bool(mark and mark.is_for_requests)
+    def _set_barrier(self, barrier: _Barrier | None) -> None:
+        """A barrier does not cover requests that are read after it, so they stay in their topic meanwhile."""
+        self._barrier, self._parts.reader.holds_requests = barrier, bool(barrier and barrier.is_for_requests)
 
     def look(self) -> None:
         _, layout, pipeline, offsets, *_ = self._parts
         if self._worker is not None:
             self._worker.raise_if_failed()
-        now, mark = self._clock.monotonic(), self._mark
-        if mark is None or (pipeline.needs_ends and not mark.is_for_requests):
-            self._set_mark(mark := _Mark(now, offsets.input_ends(), pipeline.needs_ends))
-        copied = self._copied(mark.ends)
-        waiting = sum(max(0, end - copied.get(place, 0)) for place, end in mark.ends.items())
+        now, barrier = self._clock.monotonic(), self._barrier
+        if barrier is None or (pipeline.needs_ends and not barrier.is_for_requests):
+            self._set_barrier(barrier := _Barrier(now, offsets.input_ends(), pipeline.needs_ends))
+        copied = self._copied(barrier.ends)
+        waiting = sum(max(0, end - copied.get(place, 0)) for place, end in barrier.ends.items())
         ends = layout.positions(offsets.ends(layout.topic, range(layout.partitions)))
         if not waiting:
-            self._whole_at = mark.asked_at
-            self._set_mark(None)
-        pipeline.see_upstream(waiting, is_behind=now - self._whole_at > _BEHIND_SECONDS)
-        pipeline.see_ends(ends, now, is_whole=not waiting)
+            self._caught_up_at = barrier.asked_at
+            self._set_barrier(None)
+        pipeline.see_upstream(waiting, is_behind=now - self._caught_up_at > _BEHIND_SECONDS)
+        pipeline.see_ends(ends, now, is_complete=not waiting)
 
     def _copied(self, ends: Mapping[TopicPartition, int]) -> Mapping[TopicPartition, int]:
         """Other instances go by the group's offsets, which can only trail the copier's own."""

@@ -360,6 +360,8 @@ class WholeBatch:
 
 
 class WholeBatches:
+    """Stands in for a fetch's record batches, and gives each as a `WholeBatch`."""
+
     def __init__(self, batches: Any) -> None:
         self._batches = batches
 

@@ -35,6 +35,8 @@ class LayoutChangedError(Exception):
 
 
 class Layout(NamedTuple):
+    """The topic that the miners read, and how its offsets map to their stored positions."""
+
     topic: str
     """What the miners read."""
     partitions: int

@@ -82,7 +82,7 @@ class Letterbox:
 
     def _replay_of(self, letter: Letter) -> Outgoing:
         key, value, headers = letter.original
-        replay = Replay(self._config.name, letter.miners, letter.sent_at, letter.refused_at)
+        replay = Replay(self._config.name, letter.miners, letter.sent_at, letter.rejected_at)
         return key, value, now_ms(), [*headers, (REPLAY, replay.encode())]
 
     def _replayed(self, *, is_fenced: bool) -> Replayed:

@@ -19,6 +19,8 @@ def progress_topic(config: Config) -> Topic:
 
 
 class Progress(Document):
+    """A document that is the last record of one partition of that topic."""
+
     partition: ClassVar[int]
     """Each has its own, so that one writer's open transaction holds up no other's reader."""
 
@@ -54,12 +56,16 @@ class Plan(Progress):
 
 
 class Copied(Progress):
+    """How far rekeying has got."""
+
     partition = 1
     positions: dict[str, dict[int, int]]
     """The next offset to rekey, by input topic and partition."""
 
 
 class Replayed(Progress):
+    """How far the dead letters have been replayed."""
+
     partition = 2
     topic_id: str = ""
     """Of the dead letters' topic. One that is made anew starts again."""

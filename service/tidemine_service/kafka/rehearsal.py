@@ -57,7 +57,7 @@ class Rehearsal:
 
 def rehearse(config: Config, layout: Layout, partitions: Mapping[str, int]) -> Rehearsal:
     """`partitions` counts those of the topics that exist. Raises what the service's own restore would."""
-    rehearsal, monitor = Rehearsal(), Monitor(config.name, {n: m.settings for n, m in config.miners.items()})
+    rehearsal, monitor = Rehearsal(), Monitor(config.name, config.miner_settings)
     context = Context(layout.for_pipeline(config), monitor, layout.partitions)
     positions: dict[int, int] = {}
     with closing(context.runner), closing(Offsets(config, partitions)) as offsets:

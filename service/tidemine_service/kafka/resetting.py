@@ -36,6 +36,8 @@ D = TypeVar("D", bound=Document)
 
 
 class Holding(NamedTuple):
+    """What is stored of one miner, over all shards."""
+
     transactions: int | None
     """None if the state is too damaged to say."""
     nbytes: int

@@ -18,6 +18,8 @@ _SETTING_REFUSED = (errors.PolicyViolationError, errors.InvalidConfigurationErro
 
 
 class Topic(NamedTuple):
+    """A topic that the service needs, and what it needs of it."""
+
     name: str
     partitions: int = 1
     """Used only if the topic has to be created."""

@@ -23,13 +23,13 @@ def parse_origin(text: bytes) -> Origin | None:
 class Replay(NamedTuple):
     service: str
     miners: tuple[str, ...]
-    """Those that refused the event. Empty if none could read it."""
+    """Those that rejected the event. Empty if none could read it."""
     sent_at: int
     """The original's Kafka time, in Unix milliseconds."""
-    refused_at: int
+    rejected_at: int
 
     def encode(self) -> bytes:
-        return f"{self.service};{','.join(self.miners)};{self.sent_at};{self.refused_at}".encode()
+        return f"{self.service};{','.join(self.miners)};{self.sent_at};{self.rejected_at}".encode()
 
 
 def parse_replay(text: bytes) -> Replay | None:

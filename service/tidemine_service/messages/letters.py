@@ -9,7 +9,7 @@ from tidemine_service.messages.publisher import Message
 
 
 def joined_letters(by_miner: Sequence[Sequence[tuple[str, Message]]]) -> list[tuple[str, Message]]:
-    """One letter for an event that several miners refused for one reason, which names them all."""
+    """One letter for an event that several miners rejected for one reason, which names them all."""
     joined: dict[object, tuple[str, Message]] = {}
     for letters in by_miner:
         seen = Counter[object]()  # Gathered transactions can be alike in all that a letter shows.
@@ -24,18 +24,20 @@ def joined_letters(by_miner: Sequence[Sequence[tuple[str, Message]]]) -> list[tu
 
 
 class Letter(NamedTuple):
+    """A dead letter, as it is read back."""
+
     reason: str
     error: str
     origin: Origin
     miners: tuple[str, ...]
     original: Message
     sent_at: int
-    """In Unix milliseconds, as is `refused_at`."""
-    refused_at: int
+    """In Unix milliseconds, as is `rejected_at`."""
+    rejected_at: int
     is_cut: bool
 
 
-def read_letter(message: Message, refused_at: int) -> Letter | None:
+def read_letter(message: Message, rejected_at: int) -> Letter | None:
     """None if it is not one of the service's."""
     try:
         kept = int(dict(message.headers).get("original_headers", 0))
@@ -46,8 +48,8 @@ def read_letter(message: Message, refused_at: int) -> Letter | None:
             Origin(facts["topic"], int(facts["partition"]), int(facts["offset"])),
             tuple(facts["miner"].split(",")) if "miner" in facts else (),
             message._replace(headers=message.headers[:kept]),
-            int(facts.get("timestamp", refused_at)),  # Those of release 0.1 have none.
-            refused_at,
+            int(facts.get("timestamp", rejected_at)),  # Those of release 0.1 have none.
+            rejected_at,
             "truncated" in facts,
         )
     except (KeyError, ValueError):

@@ -44,7 +44,7 @@ class Publisher:
         changes: Changes | None = None,
         missed_events: int = 0,
     ) -> list[Message]:
-        """A result's parts. Each repeats the fields and holds the next stretch of every list."""
+        """A result's parts. Each repeats the fields and holds the next chunk of every list."""
         fields: dict[str, Any] = (
             _first_fields(miner, trigger, request_id) | result.fields | {"missed_events": missed_events}
         )

@@ -30,6 +30,8 @@ class Listed(NamedTuple):
 
 
 class Rendered(NamedTuple):
+    """A result with its lists as JSON Lines, ready to be cut into parts."""
+
     fields: dict[str, Any]
     patterns: Listed
     rules: bytes | None

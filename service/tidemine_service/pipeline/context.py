@@ -27,7 +27,7 @@ class Context:
         """`reply_problem` says why a topic cannot take answers, or else None."""
         self.config, self.monitor, self.clock = config, monitor, clock or Clock()
         self.input_partitions, self.key_hash = input_partitions, key_hash
-        self.settings = {name: miner.settings for name, miner in config.miners.items()}
+        self.settings = config.miner_settings
         publisher = Publisher(config.name, config.kafka.max_message_bytes)
         self.decoder = Decoder(config)
         self.catalogues = Catalogues(config, self.clock)

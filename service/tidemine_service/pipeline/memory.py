@@ -26,6 +26,8 @@ class Published(NamedTuple):
 
 
 class MemorySink:
+    """Commits at once, to a dict and a list."""
+
     is_behind = False
 
     def __init__(self, store: dict[bytes, bytes], published: list[Published], message_bytes: int) -> None:

@@ -95,7 +95,7 @@ class MinerGroup:
             for cursor in member.cursors.values()
             if cursor.is_holding and not cursor.has_backlog(ends) and cursor.heard_at <= heard_by
         ]
-        # A jump that is believed can vouch for another, so none is refused while the latest time moves.
+        # A jump that is believed can vouch for another, so none is rejected while the latest time moves.
         latest = None
         while due and (lead := max(cursor.times.state.lead for cursor in self.cursors)) != latest:
             due, latest = _judge(due, lead, may_wait=True), lead

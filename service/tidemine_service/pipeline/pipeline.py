@@ -171,13 +171,13 @@ class Pipeline:
     def needs_ends(self) -> bool:
         return any(shard.requests.needs_ends for shard in self.shards.values())
 
-    def see_ends(self, ends: Mapping[int, int], asked_at: float, *, is_whole: bool = True) -> None:
+    def see_ends(self, ends: Mapping[int, int], asked_at: float, *, is_complete: bool = True) -> None:
         """The input's end offsets, open transactions included, looked up after the last request was read.
 
-        They are not whole while earlier events have yet to be rekeyed, and requests then wait for others.
+        They are incomplete while earlier events have yet to be rekeyed, and requests then wait for others.
         """
         self._ends, self._ends_asked_at = ends, asked_at
-        for shard in self.shards.values() if is_whole else ():
+        for shard in self.shards.values() if is_complete else ():
             shard.requests.see_ends(ends)
 
     def see_upstream(self, offsets: int, *, is_behind: bool) -> None:

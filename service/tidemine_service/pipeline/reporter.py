@@ -44,8 +44,7 @@ class Reporter:
 
 
 def _count_silent_keys(group: MinerGroup, now: float) -> int:
-    cursors = [cursor for member in group.members for cursor in member.cursors.values()]
-    return sum(cursor.gatherer.silent_keys(now) for cursor in cursors if cursor.gatherer)
+    return sum(cursor.gatherer.silent_keys(now) for cursor in group.cursors if cursor.gatherer)
 
 
 def _count_split_keys(group: MinerGroup) -> int:

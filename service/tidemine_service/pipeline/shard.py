@@ -39,6 +39,8 @@ class Starts(NamedTuple):
 
 
 class Shard:
+    """Its miners and its requests, and the committer that stores them together."""
+
     def __init__(
         self, number: int, context: Context, documents: Mapping[str, bytes], starts: Starts, sink: Sink
     ) -> None:

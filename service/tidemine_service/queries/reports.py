@@ -26,7 +26,7 @@ class Reports:
     def __init__(self, name: str, responder: Responder, stop: threading.Event) -> None:
         self._name, self._responder, self._stop = name, responder, stop
         self._settings = responder.config.miners[name].settings
-        self._query_mark = zlib.crc32(repr(self._settings.query).encode())
+        self._query_checksum = zlib.crc32(repr(self._settings.query).encode())
         self._reported: dict[str | None, bytes] = {}
         self._document_bytes = 0
 
@@ -123,11 +123,11 @@ class Reports:
             snapshot.rise,
             snapshot.checksum,
         )
-        return f"{window} {self._query_mark} {_text_mark(snapshot.catalogue)}"
+        return f"{window} {self._query_checksum} {_text_checksum(snapshot.catalogue)}"
 
 
 @lru_cache(maxsize=8)
-def _text_mark(catalogue: Catalogue | None) -> int:
+def _text_checksum(catalogue: Catalogue | None) -> int:
     """A checksum of all but prices and costs, which change no window."""
     if catalogue is None:
         return 0

@@ -21,6 +21,8 @@ from tidemine_service.queries.runner import SearchError
 
 @dataclass(eq=False)
 class Waiting:
+    """A request whose answer has not been committed."""
+
     request: Request
     stored: WaitingRequest
     ends: Mapping[int, int] | None = None
@@ -48,7 +50,7 @@ class RequestQueue:
     ) -> None:
         self._shard, self._router, self._stop = shard, router, stop
         self._responder, self._dead_letters, self._config = responder, dead_letters, responder.config
-        self._settings = {name: miner.settings for name, miner in self._config.miners.items()}
+        self._settings = self._config.miner_settings
         self.positions = dict(state.positions)
         self.waiting: list[Waiting] = []
         self.is_changed = True
@@ -168,7 +170,7 @@ class RequestQueue:
                     self._close(waiting, waiting.answer.result(), "answered")
                     waiting.on_answer()
                 except SearchError as error:
-                    self.refuse(waiting, str(error), "bad" if error.is_bad_question else "refused")
+                    self.refuse(waiting, str(error), "bad" if error.is_bad_request else "refused")
         output, self._output = self._output, Output()
         return output
 

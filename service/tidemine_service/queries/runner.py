@@ -24,9 +24,9 @@ Answer = Result | Suggestions
 class SearchError(Exception):
     """A search that gave no result. Its message is published in the result's place."""
 
-    def __init__(self, message: str, is_bad_question: bool = False) -> None:
+    def __init__(self, message: str, is_bad_request: bool = False) -> None:
         super().__init__(message)
-        self.is_bad_question = is_bad_question
+        self.is_bad_request = is_bad_request
         """The request asked for what the window cannot give, and nothing is wrong with the service."""
 
 
@@ -157,7 +157,7 @@ class QueryRunner:
 
     def _failure(self, miner: str, trigger: str, snapshot: Snapshot, error: Exception) -> SearchError:
         if trigger == "request" and isinstance(error, SettingError | EmptySide):
-            return SearchError(str(error), is_bad_question=True)
+            return SearchError(str(error), is_bad_request=True)
         self.monitor.metrics.search_failures.labels(miner).inc()
         expected = isinstance(error, TidemineError)
         log.error("search_failed", miner=miner, key=snapshot.key, error=str(error), exc_info=not expected)

@@ -108,11 +108,11 @@ class Monitor:
         self.metrics.lag.set(offsets)
         self._totals["lag"] = offsets
 
-    def admitted(self, miner: str, keys: Array | None, refused: Sequence[int]) -> None:
-        """A miner took transactions with these keys, except those at the `refused` positions."""
+    def admitted(self, miner: str, keys: Array | None, rejected: Sequence[int]) -> None:
+        """A miner took transactions with these keys, except those at the `rejected` positions."""
         if self._rejected_keys and keys is not None:
             with self._lock:
-                self._rejected_keys.admit(miner, set(np.delete(keys, refused).tolist()))
+                self._rejected_keys.admit(miner, set(np.delete(keys, rejected).tolist()))
 
     def _count_rejected_keys(self, miner: str) -> int:
         with self._lock:

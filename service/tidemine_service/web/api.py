@@ -97,25 +97,25 @@ class Api:
         parts = [await self._answers.keys(miner)]
         if FORWARDED in request.headers:
             return as_json(parts[0])
-        if not _is_whole(parts):
+        if not _is_complete(parts):
             parts += await self._forward(partial(bodies_of_peers, self._source, request))
         if not any(part["partitions"][0] for part in parts):
             return error(503, _UNREACHED)
         page = await self._forward(lambda: listings.keys_page((k for p in parts for k in p["keys"]), stated))
-        return as_json(page | {"complete": _is_whole(parts)})
+        return as_json(page | {"complete": _is_complete(parts)})
 
     async def _miners(self, request: Request) -> Response:
         instances = [await self._answers.miners()]
         if FORWARDED in request.headers:
             return as_json(instances[0])
-        if not all(_is_whole([part]) for part in instances[0].values()):
+        if not all(_is_complete([part]) for part in instances[0].values()):
             instances += await self._forward(partial(bodies_of_peers, self._source, request))
         miners = []
         for name, settings in self._source.miners.items():
             parts = [instance[name] for instance in instances if name in instance]
             span = listings.joined_spans([span for part in parts for span in part["spans"]])
             levels = list(dict.fromkeys(level for part in parts for level in part["levels"]))
-            held = {"levels": levels, "span": span, "complete": _is_whole(parts)}
+            held = {"levels": levels, "span": span, "complete": _is_complete(parts)}
             miners.append(listings.miner_fields(name, settings) | held)
         return as_json({"miners": miners})
 
@@ -127,14 +127,14 @@ class Api:
         self._forwarding.shutdown(wait=False, cancel_futures=True)
 
 
-def _is_whole(parts: list[Any]) -> bool:
+def _is_complete(parts: list[Any]) -> bool:
     """Whether these instances read all of the input's partitions between them."""
     return bool(sum(part["partitions"][0] for part in parts) >= parts[0]["partitions"][1])
 
 
 def _status_of(fault: Exception) -> int:
     if isinstance(fault, SearchError):
-        return 400 if fault.is_bad_question else 500
+        return 400 if fault.is_bad_request else 500
     if isinstance(fault, BusyError):
         return 429
     return 400 if isinstance(fault, SettingError | BadRequest) else 409

@@ -28,6 +28,8 @@ class Windows(Protocol):
 
 
 class Held(NamedTuple):
+    """This process's windows, and what runs queries on them."""
+
     windows: Windows
     runner: QueryRunner
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from tidemine.limits import MAX_LINES
-from tidemine_service.ingest.gathering.bands import RefusedError
+from tidemine_service.ingest.events import RejectedError
 from tidemine_service.ingest.gathering.completed import Completed
 from tidemine_service.ingest.gathering.groups import (
     BAND_BYTES,
@@ -39,6 +39,8 @@ class Part(msgspec.Struct, gc=False):
 
 
 class Assembly:
+    """A gatherer's state. `ById` and `ByTime` decide which group a message joins, and this does it."""
+
     def __init__(self, stored: Sequence[bytes]) -> None:
         self.journal = Journal()
         self.clock, self.groups = self.journal.replay(stored)
@@ -148,6 +150,6 @@ class Assembly:
         self.journal.ended(group)
 
 
-def _full() -> RefusedError:
-    """Only the message that would take its transaction past the limit is refused, not the whole."""
-    return RefusedError("limit", f"the message's transaction is full, with {MAX_LINES:,} lines")
+def _full() -> RejectedError:
+    """Only the message that would take its transaction past the limit is rejected, not the whole."""
+    return RejectedError("limit", f"the message's transaction is full, with {MAX_LINES:,} lines")

@@ -10,14 +10,11 @@ from tidemine.events.structs import choice_names
 from tidemine.limits import MAX_TEXT
 from tidemine.model.catalogue import item_name
 from tidemine_service.config.gather import Bands, GatherConfig
+from tidemine_service.ingest.events import RejectedError
 
 _DECIMALS = 4
 _Reading = tuple[str, Any, float | None, float]
 """A sensor, its value, the value's error, and a probability."""
-
-
-class RefusedError(Exception):
-    """A message that cannot be gathered. Its arguments are a refusal's reason and message."""
 
 
 def band_probabilities(bands: Bands, value: float, error: float) -> dict[str, float]:
@@ -30,12 +27,14 @@ def band_probabilities(bands: Bands, value: float, error: float) -> dict[str, fl
 
 
 class Readings:
+    """Finds a message's readings, and makes items of them."""
+
     def __init__(self, config: GatherConfig, mapping: EventMapping) -> None:
         self._config = config
         self._fields = list(zip(config.sensors, choice_names("reading", tuple(config.readings)), strict=True))
         self._needs_error = config.error_field != "error" and "error" not in mapping.optional
 
-    def of(self, message: Any) -> tuple[dict[str, float] | None, RefusedError | None]:
+    def of(self, message: Any) -> tuple[dict[str, float] | None, RejectedError | None]:
         """A message's items with their probabilities, or None for a plain line; and what was wrong with it.
 
         One bad reading among several does not cost the others.
@@ -53,8 +52,8 @@ class Readings:
             try:
                 own = self._items(sensor, value, error, probability) or {sensor: probability}
                 items |= {item: max(chance, items.get(item, 0.0)) for item, chance in own.items()}
-            except RefusedError as refusal:
-                problem = problem or refusal
+            except RejectedError as rejection:
+                problem = problem or rejection
         if problem and not items:
             raise problem
         return items, problem
@@ -73,13 +72,13 @@ class Readings:
         if value is None or (number is not None and not (config.bands or config.states or config.readings)):
             return None
         if number is not None and sensor not in config.states:
-            raise RefusedError(
+            raise RejectedError(
                 "schema",
                 f"there are no bands for readings of {sensor!r} in gather.bands, nor is it in gather.states",
             )
         state = value if isinstance(value, str) else str(value).lower().removesuffix(".0")
         if len(item := f"{sensor}={state}") > MAX_TEXT:
-            raise RefusedError("limit", f"the state makes an item of more than {MAX_TEXT} characters")
+            raise RejectedError("limit", f"the state makes an item of more than {MAX_TEXT} characters")
         return {item: probability}
 
     def _chances(
@@ -88,21 +87,21 @@ class Readings:
         config = self._config
         if number is None:
             place = sensor if config.readings else config.value_field
-            raise RefusedError("schema", f"a reading of {sensor!r} needs a number in {place}")
+            raise RejectedError("schema", f"a reading of {sensor!r} needs a number in {place}")
         if not isfinite(number):
-            raise RefusedError("limit", f"the value of {sensor!r} is {number}")
+            raise RejectedError("limit", f"the value of {sensor!r} is {number}")
         if bands.valid and not bands.valid[0] <= number <= bands.valid[1]:
             low, high = bands.valid
-            raise RefusedError(
+            raise RejectedError(
                 "limit", f"{sensor!r} reads {number:g}, outside its valid range of {low:g} to {high:g}"
             )
         if error is None and self._needs_error:
-            raise RefusedError(
+            raise RejectedError(
                 "schema",
                 f'the reading has no {config.error_field}; if it need not, add "error" to events.optional',
             )
         if error is not None and error < 0:
-            raise RefusedError("schema", f"{config.error_field} cannot be negative")
+            raise RejectedError("schema", f"{config.error_field} cannot be negative")
         return band_probabilities(bands, number, bands.error if error is None else error)
 
 

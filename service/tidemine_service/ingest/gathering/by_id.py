@@ -8,8 +8,8 @@ from tidemine.events import EventMapping
 from tidemine.events.packed import line_fields
 from tidemine.model.transactions import REVISE
 from tidemine_service.config.gather import GatherConfig
+from tidemine_service.ingest.events import RejectedError
 from tidemine_service.ingest.gathering.assembly import Assembly, Part
-from tidemine_service.ingest.gathering.bands import RefusedError
 from tidemine_service.ingest.gathering.groups import Group, Line
 
 _UNKNOWN = (
@@ -29,7 +29,7 @@ class ById:
         """`key_time` is the arrival clock, as it stands for the part's key."""
         assembly, message, due = self._assembly, part.message, key_time + self._gap
         if message.id is None or (id := str(message.id)) == "":
-            raise RefusedError(
+            raise RejectedError(
                 "schema", f"the message needs {self._mapping.path('id')}, to be gathered by it"
             )
         line = None if part.bands is not None else Line(*line_fields(message))
@@ -47,7 +47,7 @@ class ById:
                 group = assembly.reopen(kept, due)
         if group is None:
             if part.action == REVISE:
-                raise RefusedError("late", _UNKNOWN)
+                raise RejectedError("late", _UNKNOWN)
             group = assembly.open(part, id, None if message.timestamp is None else part.moment, due)
         assembly.extend(group, part, line, line_id, due)
 
@@ -62,7 +62,7 @@ class ById:
             # One that no window has had must not take an earlier receipt of this number with it.
             return group is None or group.was_given or self._id_rule == "unique"
         if group is None:
-            raise RefusedError("late", _UNKNOWN)
+            raise RejectedError("late", _UNKNOWN)
         if str(message.line_id) in group.line_ids:
             assembly.remove(
                 group if group.is_open else assembly.reopen(group, due), str(message.line_id), due

@@ -4,8 +4,8 @@ from math import inf
 
 from tidemine.events.packed import line_fields
 from tidemine_service.config.gather import GatherConfig
+from tidemine_service.ingest.events import RejectedError
 from tidemine_service.ingest.gathering.assembly import Assembly, Part
-from tidemine_service.ingest.gathering.bands import RefusedError
 from tidemine_service.ingest.gathering.groups import Line
 
 
@@ -21,7 +21,7 @@ class ByTime:
         bucket = self._bucket(part.moment)
         group = groups.open.get((key, bucket))
         if group is None and bucket <= groups.last_closed.get(key, -inf):
-            raise RefusedError("late", "the message's time bucket has closed; raise gather.grace_seconds")
+            raise RejectedError("late", "the message's time bucket has closed; raise gather.grace_seconds")
         # A time ahead of the message's own arrival is a sensor's wrong clock, and closes nothing.
         unfinished = min(bucket, self._bucket(min(part.moment, part.arrival) - self._grace))
         while (oldest := groups.oldest_bucket(key)) is not None and oldest < unfinished:

@@ -14,9 +14,9 @@ from tidemine.errors import Rejection
 from tidemine.events.packed import PackedEvent, packer
 from tidemine.model.transactions import ADD, VOID
 from tidemine_service.ingest.decoding import Decoder, Messages
-from tidemine_service.ingest.events import Events, rejected_records
+from tidemine_service.ingest.events import Events, RejectedError, rejected_records
 from tidemine_service.ingest.gathering.assembly import Assembly, Part
-from tidemine_service.ingest.gathering.bands import Readings, RefusedError
+from tidemine_service.ingest.gathering.bands import Readings
 from tidemine_service.ingest.gathering.by_id import ById
 from tidemine_service.ingest.gathering.by_time import ByTime
 from tidemine_service.ingest.gathering.completed import Completed
@@ -80,16 +80,16 @@ class Gatherer:
                         assembly.completed.add_whole(*whole)
                     continue
                 if part.message_key is None and not self._keyless:
-                    raise RefusedError("no_key", _NO_KEY)
+                    raise RejectedError("no_key", _NO_KEY)
                 if part.moment > now + FUTURE_SECONDS:
-                    raise RefusedError("future", "the message's time is more than an hour in the future")
+                    raise RejectedError("future", "the message's time is more than an hour in the future")
                 problem = None
                 if readings is not None:
                     part.bands, problem = readings.of(part.message)
                 rule.add(part, self._move_clock(part))
                 if problem is not None:
                     raise problem
-            except RefusedError as error:
+            except RejectedError as error:
                 rejections.append(Rejection(place, *error.args))
             if assembly.groups.nbytes > most_bytes:
                 self.closed_early += assembly.shrink_to(most_bytes)
@@ -100,8 +100,12 @@ class Gatherer:
     def add_and_close(self, records: Records, messages: Messages, now: float) -> Events:
         """As `add`, for the last records that it will get."""
         events = self.add(records, messages, now)
-        rest = self.idle(_FOR_EVER_SECONDS, int(records.offsets[-1]))
+        rest = self.close_all(int(records.offsets[-1]))
         return events if rest is None else replace(events + rest, unusable=events.unusable)
+
+    def close_all(self, offset: int) -> Events | None:
+        """The transactions that are still open, when nothing will follow `offset`."""
+        return self.idle(_FOR_EVER_SECONDS, offset)
 
     def idle(self, seconds: float, offset: int) -> Events | None:
         """Let time pass while there is nothing to read after `offset`. Returns what falls due."""

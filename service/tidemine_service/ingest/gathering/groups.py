@@ -84,6 +84,8 @@ class Deadlines:
 
 
 class Groups:
+    """A partition's open groups, and what is remembered of the closed ones."""
+
     def __init__(self, groups: Iterable[Group] = (), closed_buckets: Iterable[tuple[Key, int]] = ()) -> None:
         self.open: dict[tuple[Key, Label], Group] = {}
         self.kept: OrderedDict[tuple[Key, Label], Group] = OrderedDict()

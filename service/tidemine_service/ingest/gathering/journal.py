@@ -27,6 +27,8 @@ class _Record(msgspec.Struct):
 
 
 class Journal:
+    """Notes which groups have changed, and writes the records that say so."""
+
     def __init__(self) -> None:
         self.changed: dict[int, Group] = {}
         self.has_changes = False
@@ -121,6 +123,8 @@ def _check(groups: list[Group]) -> None:
 
 
 class Change(NamedTuple):
+    """What brings a stored copy of a journal up to date."""
+
     unchanged: int
     """How many of the stored records stand. The others go."""
     records: list[bytes]

@@ -10,23 +10,16 @@ from typing import Any
 import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 
+from tidemine_service.ingest.decimals import scaled_decimal
 from tidemine_service.ingest.registry.client import Schema
 
 _File = descriptor_pb2.FileDescriptorProto
 _Convert = Callable[[Any], Any]
 _BUILT_IN = ("google/protobuf/", "google/type/")
 """Registries leave these out of a schema's references, and Confluent's own files too."""
-_LARGEST_SCALE = 1000
-
-
-def _confluent_decimal(value: Any) -> Decimal:
-    if abs(value.scale) > _LARGEST_SCALE:
-        raise ValueError(f"a decimal has the scale {value.scale}")
-    return Decimal(int.from_bytes(value.value, "big", signed=True)).scaleb(-value.scale)
-
 
 _VALUES: dict[str, _Convert] = {
-    "confluent.type.Decimal": _confluent_decimal,
+    "confluent.type.Decimal": lambda decimal: scaled_decimal(decimal.value, decimal.scale),
     "google.type.Decimal": lambda decimal: decimal.value,
     "google.type.Money": lambda money: money.units + Decimal(money.nanos).scaleb(-9),
     "google.type.Date": lambda date: f"{date.year:04}-{date.month:02}-{date.day:02}",

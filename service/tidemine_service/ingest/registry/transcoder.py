@@ -39,7 +39,7 @@ class Transcoder:
         self._failed_at, self._failure = -math.inf, ""
 
     def to_json(self, messages: list[bytes | None]) -> tuple[list[bytes | None], list[Rejection]]:
-        """Messages without the header stay as they are, and so do those refused. Raises RegistryAwayError."""
+        """Rejected messages, and those without the header, stay as they are. Raises RegistryAwayError."""
         headers = [message[:_HEADER_BYTES] if message else b"" for message in messages]
         framed = {header for header in set(headers) if len(header) == _HEADER_BYTES and header[0] == 0}
         self._look_up(framed - self._readers.keys())

@@ -62,7 +62,7 @@ def read_sample(
 def sample_findings(
     config: Config, layout: Layout, partitions: Mapping[str, int], size: int, *, newest: bool
 ) -> Iterator[Finding]:
-    monitor = Monitor(config.name, {name: miner.settings for name, miner in config.miners.items()})
+    monitor = Monitor(config.name, config.miner_settings)
     context = Context(layout.for_pipeline(config), monitor, layout.partitions)
     with closing(Pipeline(context)) as pipeline:
         if config.catalogue_topic in partitions:
