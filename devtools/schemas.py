@@ -20,7 +20,7 @@ _DEAD_LETTER_HEADERS = {
     "partition": "Its partition.",
     "offset": "Its offset.",
     "timestamp": "Its Kafka time, in Unix milliseconds.",
-    "miner": "The miners that refused it, with commas between; absent if it could not be read at all.",
+    "miner": "The miners that rejected it, with commas between; absent if it could not be read at all.",
     "original_headers": "How many of the headers, from the first, are the original's; absent if none.",
     "truncated": "`true` if the key or value was cut to fit `kafka.max_message_bytes`.",
     "original_bytes": "The size of the key and value before that cut.",

@@ -137,7 +137,7 @@ class Settings:
     window_batches: int = setting(int, "Keep this many newest batches; 0 keeps all.", 0, least=0)
     decay: float = setting(float, "A batch of age a has weight decay^a.", 1.0, above=0, most=1)
     per_key: bool = setting(bool, "Keep a window for each key.", False)
-    max_keys: int = setting(int, "Refuse new keys past this many windows.", 100_000, least=1)
+    max_keys: int = setting(int, "Reject new keys past this many windows.", 100_000, least=1)
     prices: Mapping[str, float] | None = setting(dict, "Prices of the items whose lines have none.")
     default_price: float | None = setting(float, "The price of an item that has no other.")
     catalogue: Catalogue | None = setting(

@@ -1,4 +1,4 @@
-"""A miner's windows, for a caller that keeps the clock (the watermark) and stores the state itself."""
+"""A miner's windows, for a caller that keeps the watermark and stores the state itself."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 
@@ -31,36 +31,36 @@ class Stream:
         self._intake = Intake(self._store)
 
     def offer(
-        self, transactions: Transactions, on_batch: OnBatch = None, moves_clock: bool = True
+        self, transactions: Transactions, on_batch: OnBatch = None, moves_watermark: bool = True
     ) -> Admission:
         """Add the transactions that can be used, and say why the others cannot.
 
         `on_batch` gets the window as each batch ends. If it raises, the transactions still all go in.
-        With `moves_clock=False` the caller keeps the clock, and transactions ahead of its batch wait.
+        With `moves_watermark=False` the caller keeps the watermark, and transactions ahead of its batch wait.
         """
         arrival = self.prepare(transactions)
         try:
             while on_batch and not arrival.is_done:
-                for window in self._intake.step(arrival, moves_clock, closes=True):
+                for window in self._intake.step(arrival, moves_watermark, closes=True):
                     on_batch(Snapshot.of(window))
         finally:
-            self.finish(arrival, moves_clock)
+            self.finish(arrival, moves_watermark)
         return arrival.admission()
 
     def prepare(self, transactions: Transactions) -> Arrival:
         """Price and check transactions, and change no window."""
         return self._intake.prepare(transactions)
 
-    def finish(self, arrival: Arrival, moves_clock: bool = True) -> None:
+    def finish(self, arrival: Arrival, moves_watermark: bool = True) -> None:
         """Add all that is left of some prepared transactions."""
         while not arrival.is_done:
-            self._intake.step(arrival, moves_clock, closes=False)
+            self._intake.step(arrival, moves_watermark, closes=False)
 
     def play(self, arrival: Arrival) -> Generator[Snapshot, None, None]:
         """Add prepared transactions, giving the window after each batch, the last even if it is not full."""
         try:
             while not arrival.is_done:
-                yield from map(Snapshot.of, self._intake.step(arrival, moves_clock=True, closes=True))
+                yield from map(Snapshot.of, self._intake.step(arrival, moves_watermark=True, closes=True))
         finally:
             self.finish(arrival)
         admission = arrival.admission()
@@ -68,18 +68,18 @@ class Stream:
             if self._store.newest_place(key)[1] not in (0, self.settings.batch_size):
                 yield self.snapshot(key)
 
-    def advance(self, clock: float, on_batch: OnBatch = None) -> None:
-        """Move the clock of batches by time on to these Unix seconds. It never goes back."""
-        for window in self._intake.advance(clock, closes=on_batch is not None):
+    def advance(self, watermark: float, on_batch: OnBatch = None) -> None:
+        """Move the watermark of batches by time on to these Unix seconds. It never goes back."""
+        for window in self._intake.advance(watermark, closes=on_batch is not None):
             assert on_batch is not None
             on_batch(Snapshot.of(window))
 
-    def rewind(self, clock: float) -> None:
-        """Put the clock back. The batches after its own stay, and wait for it again."""
+    def rewind(self, watermark: float) -> None:
+        """Put the watermark back. The batches after its own stay, and wait for it again."""
         held = [(key, window.held, window.rise) for key, window in self._store.windows.items()]
         self._store = Store(self.settings, self.catalogue, notes_changes=True)
         self._intake = Intake(self._store)
-        self.advance(clock)
+        self.advance(watermark)
         for key, batches, rise in held:
             self.restore(key, batches, self.newest, rise)
 
@@ -114,12 +114,12 @@ class Stream:
         return self._store.windows
 
     @property
-    def clock(self) -> float | None:
-        return self._intake.clock
+    def watermark(self) -> float | None:
+        return self._intake.watermark
 
     @property
     def newest(self) -> int:
-        """With batches by time, the one that holds the clock."""
+        """With batches by time, the one that holds the watermark."""
         return self._store.newest
 
     @property

@@ -95,7 +95,8 @@ def test_transactions_ahead_of_the_clock_wait_and_emptied_windows_go():
     miner, closed = Stream(Settings.of("uds-fim", batch_seconds=10, window_batches=2)), []
     miner.advance(0)
     miner.offer(
-        to_transactions([{"timestamp": time, "items": ["a"]} for time in (1, 11, 12, 31)]), moves_clock=False
+        to_transactions([{"timestamp": time, "items": ["a"]} for time in (1, 11, 12, 31)]),
+        moves_watermark=False,
     )
     assert miner.snapshot().transactions == 1
     miner.advance(35, closed.append)

@@ -40,7 +40,7 @@ def test_corrections_outlast_restarts(algorithm, window, seed):
         documents = {name: value for name, value in documents.items() if name not in edits}
         documents |= {name: encode() for name, encode in edits.items() if encode}
         if rng.random() < 0.15 or start + 3 >= len(events):
-            clock, stream = stream.clock, Stream(settings)
+            clock, stream = stream.watermark, Stream(settings)
             (log := WindowLog("m", stream)).restore(state, documents)
             stream.advance(clock or 0)
     query = {"min_value": 2}

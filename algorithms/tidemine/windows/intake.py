@@ -25,14 +25,14 @@ _NONE = np.empty(0, np.int64)
 
 
 class Intake:
-    """Takes transactions into one store, and keeps its `clock`: the watermark that ends batches by time."""
+    """Takes transactions into one store, and keeps the watermark that ends its batches by time."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._settings = store, store.settings
         self.pricing = Pricing(store.settings, store.catalogue)
         self._span = store.settings.span or ENDLESS_SPAN
         self._last_places: Ints = _NONE
-        self.clock: float | None = None
+        self.watermark: float | None = None
         self.late = self.duplicates = self.revised = self.unmatched = 0
 
     def prepare(self, transactions: Transactions) -> Arrival:
@@ -65,7 +65,7 @@ class Intake:
             )
         return arrival
 
-    def step(self, arrival: Arrival, moves_clock: bool, closes: bool) -> list[WindowData]:
+    def step(self, arrival: Arrival, moves_watermark: bool, closes: bool) -> list[WindowData]:
         """Place the next rows. If `closes`, stop where a batch ends, and give the windows as of then."""
         start, arrival.done = arrival.done, len(arrival.numbers)  # An interrupted step is never repeated.
         known, has_ids = self._store.known, bool(len(arrival.events.handles))
@@ -76,17 +76,17 @@ class Intake:
         if self._settings.batch_size:
             stop, closed = self._step_by_count(arrival, start, closes)
         else:
-            stop, closed = self._step_by_time(arrival, start, moves_clock, closes)
+            stop, closed = self._step_by_time(arrival, start, moves_watermark, closes)
         known.room, arrival.done = room - (stop - start if has_ids else 0), stop
         if arrival.is_done:
             self._store.free_unused_items()
         return closed
 
-    def advance(self, clock: float, closes: bool) -> list[WindowData]:
-        if not self._settings.batch_seconds or (self.clock is not None and clock <= self.clock):
+    def advance(self, watermark: float, closes: bool) -> list[WindowData]:
+        if not self._settings.batch_seconds or (self.watermark is not None and watermark <= self.watermark):
             return []
-        self.clock = clock
-        return self._store.move_to(int(batch_numbers(self._settings, np.array([clock]))[0]), closes)
+        self.watermark = watermark
+        return self._store.move_to(int(batch_numbers(self._settings, np.array([watermark]))[0]), closes)
 
     def _step_by_count(self, arrival: Arrival, start: int, closes: bool) -> tuple[int, list[WindowData]]:
         store, size = self._store, self._settings.batch_size or 0
@@ -109,7 +109,7 @@ class Intake:
         return stop, [store.snapshot(arrival.keys[window])] if has_filled else []
 
     def _step_by_time(
-        self, arrival: Arrival, start: int, moves_clock: bool, closes: bool
+        self, arrival: Arrival, start: int, moves_watermark: bool, closes: bool
     ) -> tuple[int, list[WindowData]]:
         store, times = self._store, arrival.rows.times
         assert times is not None
@@ -119,12 +119,12 @@ class Intake:
             store.known.table,
             store.newest,
             self._span,
-            moves_clock,
+            moves_watermark,
         )
         placed = self._place(arrival, start, stop)
         if stop < len(times):  # This row starts a batch.
             return stop, self.advance(float(times[stop]), closes)
-        if moves_clock and placed.times is not None and len(placed):
+        if moves_watermark and placed.times is not None and len(placed):
             self.advance(float(placed.times.max()), False)
         return stop, []
 

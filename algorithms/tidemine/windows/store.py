@@ -1,4 +1,4 @@
-"""A miner's windows, one for each key, and what they share: the clock's batch and the item codes."""
+"""A miner's windows, one for each key, and what they share: the watermark's batch and the item codes."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -35,7 +35,7 @@ class Store:
         self.vocabulary = Vocabulary()
         self.known = KnownEvents(has_owners=settings.per_key and bool(settings.batch_size))
         self.newest = NO_BATCH
-        """With batches by time, the one that holds the clock."""
+        """With batches by time, the one that holds the watermark."""
         self._ledger = Ledger()
         self._span, self._by_count, self._rises = (
             settings.span,
@@ -48,7 +48,7 @@ class Store:
         self._review_items_at = _FEW_ITEMS
         # So that a new batch by time costs nothing for the windows that it does not touch.
         self._open: set[Key] = set()
-        """The windows that hold the clock's batch or a later one."""
+        """The windows that hold the watermark's batch or a later one."""
         self._departures: list[tuple[int, int, Key]] = []
         """A heap with each window's oldest batch, and its serial to break ties."""
 

@@ -84,10 +84,12 @@ class SwitchingInput(DirectInput):
         ]
         if any(cursor.position != starts[cursor.partition] for cursor in cursors):
             return
-        if pipeline.has_unconsumed or not starts.keys() <= pipeline.wanted():
+        if not starts.keys() <= pipeline.wanted():
             return
         # Nothing more is read, so what is stored now stays the last.
         self._parts.reader.holds_events = True
+        if pipeline.has_unconsumed:
+            return
         if pipeline.flush() and all(writer.is_idle for writer in ownership.writers.values()):
             # In the global shard's transaction, which fails if another instance has taken over.
             plan = Plan(input=layout.input, bases=[starts[p] for p in range(layout.partitions)])

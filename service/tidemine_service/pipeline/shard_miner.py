@@ -83,7 +83,7 @@ class ShardMiner:
 
     @property
     def watermark(self) -> float:
-        return -math.inf if self.stream.clock is None else self.stream.clock
+        return -math.inf if self.stream.watermark is None else self.stream.watermark
 
     def expire(self, partition: int, earliest: int) -> None:
         if partition in self.cursors:
@@ -133,7 +133,7 @@ class ShardMiner:
     def _offer(self, transactions: Transactions) -> list[Rejection]:
         if not len(transactions):
             return []
-        admission = self.stream.offer(transactions, self._on_batch, moves_clock=False)
+        admission = self.stream.offer(transactions, self._on_batch, moves_watermark=False)
         self.schedule.launch_filled()
         self._context.monitor.metrics.duplicates.labels(self.name).inc(admission.duplicates)
         for kind in ("revisions", "voids", "unmatched"):
@@ -208,7 +208,7 @@ class ShardMiner:
         manifest = Manifest(
             meaning=self._meaning,
             cursors={p: cursor.checkpoint(output.documents) for p, cursor in self.cursors.items()},
-            watermark=self.stream.clock,
+            watermark=self.stream.watermark,
             quiet=self.quiet and self.quiet.stored(self._context.clock),
             missed=self.missed.untold,
             reset_at=self.reset_at,

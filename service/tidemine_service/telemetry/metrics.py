@@ -34,7 +34,10 @@ class Metrics:
         self.registry_away = gauge("registry_away", "1 while consuming waits for the Schema Registry.")
         self.silent_keys = gauge("silent_keys", "Keys gathered by time that have stopped sending.", "miner")
         self.rejected = counter(
-            "rejected", "Messages sent to the dead letters; miner is empty if all refused.", "miner", "reason"
+            "rejected",
+            "Messages sent to the dead letters; miner is empty if all rejected it.",
+            "miner",
+            "reason",
         )
         self.rejected_keys = gauge(
             "rejected_keys", "Keys whose last 10 or more events, over a minute, were all rejected.", "miner"

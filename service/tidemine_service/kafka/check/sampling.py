@@ -132,7 +132,7 @@ def _rejections(
                 transactions, rejections = with_fit_keys(transactions, context.input_partitions)
                 rejected = events.rejected_records(events.transactions, rejections)
             rejected += events.rejected_records(
-                transactions, stream.offer(transactions, moves_clock=False).rejections
+                transactions, stream.offer(transactions, moves_watermark=False).rejections
             )
             for record, reason, why, *_ in rejected:
                 found.setdefault((record.offset, reason, why), []).append(name)
