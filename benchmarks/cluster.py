@@ -61,7 +61,7 @@ class Cluster:
         for first in range(0, count, _LOT):
             baskets = generate.eight_lines(min(_LOT, count - first), self.bench.seed + first)
             lots = defaultdict[int, list[Outgoing]](list)
-            for number, event in enumerate(generate.events(baskets, first)):
+            for number, event in enumerate(generate.events(baskets, first), first):
                 key, values = b"store %d" % (number % stores), rewrite(event, number) if rewrite else [event]
                 # A millisecond apart, so that gathered transactions close as they would in life.
                 lots[number % partitions] += [(key, value, start + number, ()) for value in values]

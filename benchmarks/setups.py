@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import fastavro
 import orjson
 
+from benchmarks import generate
 from benchmarks.bench import Bench, Findings, Table, ratio_target
 from benchmarks.cluster import Cluster, Instance, Rewrite, drain, started
 from devtools.registry import Registry
@@ -71,11 +72,12 @@ class Setup(NamedTuple):
 _PLAIN = "one miner"
 
 
-def setups(registry_url: str) -> dict[str, Setup]:
+def setups(registry_url: str, catalogue: Path) -> dict[str, Setup]:
     gathering = {"gather.by": "id", "gather.seconds": 1}
     return {
         _PLAIN: Setup(),
         "one miner, with the top 100 every second": Setup({"every_seconds": 1}),
+        "one miner, with a catalogue": Setup({"catalogue": str(catalogue)}),
         "four miners, of four algorithms": Setup(top=_OTHERS, least=0.7),
         "mapped: nested, renamed and in cents": Setup(top=_MAPPING, rewrite=_mapped, least=2 / 3),
         "Avro": Setup(top={"schema_registry.url": registry_url}, rewrite=_as_avro, least=2 / 3),
@@ -114,7 +116,10 @@ def run(bench: Bench) -> Findings:
     )
     with started(bench) as cluster, closing(Registry()) as registry:
         registry.schemas.append({"schema": orjson.dumps(_AVRO_EVENT).decode()})
-        chosen = setups(registry.url)
+        catalogue = generate.write_prices(
+            generate.eight_lines(50_000, bench.seed), bench.folder / "items.csv"
+        )
+        chosen = setups(registry.url, catalogue)
         turns = zip(*_configs(cluster, list(chosen.values()), messages, rounds), strict=True)
         runs = [[_rate(config, messages) for config in turn] for turn in turns]
     rates = dict(zip(chosen, map(statistics.median, zip(*runs, strict=True)), strict=True))

@@ -4,6 +4,7 @@ import numpy as np
 
 from tidemine.common.arrays import Bytes, Ints
 from tidemine.common.compiled import brief_kernel, step
+from tidemine.common.slices import Slices
 from tidemine.errors import Rejection
 from tidemine.limits import MAX_DEPTH, MAX_EVENT_BYTES
 
@@ -19,10 +20,10 @@ def strip_registry_header(message: bytes) -> bytes:
     return message[_REGISTRY_HEADER_BYTES:] if message[:1] == b"\0" else message
 
 
-def past_limits(bodies: list[bytes]) -> dict[int, Rejection]:
+def past_limits(bodies: Slices) -> dict[int, Rejection]:
     """The messages that are too large or too deep."""
-    sizes = np.fromiter(map(len, bodies), np.int64, len(bodies))
-    depths = _depth_bounds(np.frombuffer(b"".join(bodies), np.uint8), sizes)
+    sizes = bodies.stops - bodies.starts
+    depths = _depth_bounds(np.frombuffer(bodies.data, np.uint8), bodies.starts, sizes)
     rejections = {}
     for position in np.flatnonzero((sizes > MAX_EVENT_BYTES) | (depths > MAX_DEPTH)).tolist():
         too_large = f"the event has {sizes[position]:,} bytes; the limit is {MAX_EVENT_BYTES:,}"
@@ -32,14 +33,14 @@ def past_limits(bodies: list[bytes]) -> dict[int, Rejection]:
 
 
 @brief_kernel
-def _depth_bounds(text: Bytes, sizes: Ints) -> Ints:
+def _depth_bounds(text: Bytes, starts: Ints, sizes: Ints) -> Ints:
     """For each message, its depth if it has enough brackets to pass the limit, and else their number."""
-    depths, start = np.zeros(len(sizes), np.int64), 0
+    depths = np.zeros(len(sizes), np.int64)
     for message, size in enumerate(sizes):
-        body, brackets = text[start : start + size], np.int32(0)
+        body, brackets = text[starts[message] : starts[message] + size], np.int32(0)
         for position in range(size):
             brackets = np.int32(brackets + np.int32(np.uint8(body[position] | _FOLD) == _OPENING))
-        depths[message], start = _depth(body) if brackets > MAX_DEPTH else brackets, start + size
+        depths[message] = _depth(body) if brackets > MAX_DEPTH else brackets
     return depths
 
 

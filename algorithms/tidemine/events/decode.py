@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from tidemine.common.arrays import Array, Ints
+from tidemine.common.slices import Slices
 from tidemine.errors import Rejection
 from tidemine.events.bounds import past_limits, strip_registry_header
 from tidemine.events.columns import to_columns
@@ -50,10 +51,10 @@ def decode_messages(
     messages: Sequence[bytes | None], shapes: Sequence[Shape], actions: Array | None = None
 ) -> Decoded:
     """Each message takes the first shape that it fits. `actions` stand in for the mapping's conditions."""
-    mapping, bodies = shapes[0].mapping, [message or b"" for message in messages]
+    mapping, bodies = shapes[0].mapping, Slices.without_nulls(messages)
     rejections = past_limits(bodies)
     for position in rejections:
-        bodies[position] = b""
+        bodies.stops[position] = bodies.starts[position]
     if actions is None and (mapping.where or mapping.void_when):
         actions = select(bodies, mapping)
     if actions is None:
@@ -72,14 +73,12 @@ def decode_messages(
 
 
 def _decode_by_action(
-    bodies: list[bytes], actions: Array, shapes: Sequence[Shape], rejections: dict[int, Rejection]
+    bodies: Slices, actions: Array, shapes: Sequence[Shape], rejections: dict[int, Rejection]
 ) -> tuple[list[Any], Ints]:
     places = np.flatnonzero((actions != SKIP) & (actions != VOID))
-    good, places = _decode_each([bodies[place] for place in places.tolist()], places, shapes, rejections)
+    good, places = _decode_each(bodies[places], places, shapes, rejections)
     if len(at := np.flatnonzero(actions == VOID)):
-        voids, at = _decode_each(
-            [bodies[place] for place in at], at, [Shape(shapes[0].mapping, "void")], rejections
-        )
+        voids, at = _decode_each(bodies[at], at, [Shape(shapes[0].mapping, "void")], rejections)
         good, places = good + voids, np.append(places, at)
         order = np.argsort(places)
         good, places = [good[row] for row in order.tolist()], places[order]
@@ -87,7 +86,7 @@ def _decode_by_action(
 
 
 def _decode_each(
-    bodies: list[bytes], places: Ints, shapes: Sequence[Shape], rejections: dict[int, Rejection]
+    bodies: Slices, places: Ints, shapes: Sequence[Shape], rejections: dict[int, Rejection]
 ) -> tuple[list[Any], Ints]:
     """The messages that decode, and their places. The others are added to `rejections`."""
     good: list[Any] = []

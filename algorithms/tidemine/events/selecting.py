@@ -3,7 +3,7 @@
 A topic's other messages, such as page views, need not look like events at all.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypedDict
 
@@ -32,7 +32,7 @@ def actions_of(documents: list[Any], mapping: EventMapping) -> Array:
     return actions
 
 
-def select(bodies: list[bytes], mapping: EventMapping) -> Array:
+def select(bodies: Sequence[bytes], mapping: EventMapping) -> Array:
     decode = _decoder((*mapping.where, *mapping.void_when))
     documents: list[Any] = []
     rest = iter(bodies)

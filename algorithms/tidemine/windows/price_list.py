@@ -1,7 +1,7 @@
 """The price and cost of a line that states none: from the price table, the catalogue or the default."""
 
 import math
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from tidemine.model.transactions import Transactions
 from tidemine.settings import Settings
 
 _NONE = np.empty(0)
+_MOST_REMEMBERED = 100_000
 
 
 class Listed(NamedTuple):
@@ -35,6 +36,8 @@ class PriceList:
         self._default = math.nan if settings.default_price is None else settings.default_price
         self._items: list[str] = []
         self._version = -1
+        self._remembered: dict[str, tuple[float, ...]] = {}
+        """The listings of items that were looked up since the catalogue last changed, end to end."""
         self._starts, self._columns = np.zeros(1, np.int64), np.empty((3, 0))
         self.has_used_table = False
 
@@ -62,6 +65,8 @@ class PriceList:
             or len(items) >= len(self._starts)
             or self._version != self._catalogue.version
         ):
+            if self._version != self._catalogue.version or len(self._remembered) > _MOST_REMEMBERED:
+                self._remembered = {}
             self._items, self._version = items, self._catalogue.version
             self._starts, self._columns = self._listings_of(items)
         since, prices, costs = self._columns
@@ -90,9 +95,12 @@ class PriceList:
             if self._table:
                 columns[1] = [self._table.get(item, self._default) for item in items]
             return np.arange(len(items) + 1), columns
-        listings = list(map(self.listings, items))
-        numbers = np.fromiter(chain.from_iterable(chain.from_iterable(listings)), np.float64)
-        return offsets_of(np.array(list(map(len, listings)), np.int64)), numbers.reshape(-1, 3).T.copy()
+        remembered = self._remembered
+        for item in filterfalse(remembered.__contains__, items):
+            remembered[item] = tuple(chain.from_iterable(self.listings(item)))
+        listings = list(map(remembered.__getitem__, items))
+        numbers = np.fromiter(chain.from_iterable(listings), np.float64)
+        return offsets_of(np.fromiter(map(len, listings), np.int64) // 3), numbers.reshape(-1, 3).T.copy()
 
 
 @kernel

@@ -4,12 +4,14 @@ Each change sets a row to a state. Changes that come again after Debezium's own 
 where they ended the first time.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from tidemine.common.arrays import Array, Ints
+from tidemine.common.slices import Slices
 from tidemine.errors import Rejection
 from tidemine.events.bounds import past_limits
 from tidemine.events.decode import decode_messages
@@ -59,9 +61,9 @@ class Debezium:
             path.partition(".")[0] for path in paths if "." in path or path == mapping.path("items")
         }
 
-    def rows(self, values: list[bytes | None], keys: list[Any]) -> Rows:
+    def rows(self, values: Sequence[bytes | None], keys: list[Any]) -> Rows:
         """`keys` are the messages' keys, as JSON or already decoded."""
-        rejections = past_limits([value or b"" for value in values])
+        rejections = past_limits(Slices.without_nulls(values))
         changes, rows = [], list[tuple[int, bytes, int]]()
         for place, value in enumerate(values):
             if value is None or place in rejections:  # A tombstone follows a delete, and adds nothing to it.

@@ -4,6 +4,7 @@ The steps: the registry's formats become JSON; Debezium's envelope becomes rows;
 sort them; each is decoded by the mapping; and it gets its key and its Kafka time.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -85,8 +86,8 @@ class Decoder:
 
     def messages(self, records: Records) -> Messages:
         """Raises RegistryAwayError, and then nothing has changed."""
-        values, message_keys = list(records.values), list(records.keys)
-        values, unread = self.registry.to_json(values) if self.registry else (values, [])
+        values, message_keys = records.values, list(records.keys)
+        values, unread = self.registry.to_json(list(values)) if self.registry else (values, [])
         if self._debezium is None:
             decoded, rows = decode_messages(values, self._shapes), None
         else:
@@ -114,7 +115,7 @@ class Decoder:
         return replace(transactions, keys=events.keys, received=events.received)
 
     def _changes(
-        self, debezium: Debezium, values: list[bytes | None], keys: list[bytes | None]
+        self, debezium: Debezium, values: Sequence[bytes | None], keys: list[bytes | None]
     ) -> tuple[Decoded, list[bytes]]:
         documents = registry_documents(keys, self.registry)
         rows = debezium.rows(values, [document or key for document, key in zip(documents, keys, strict=True)])

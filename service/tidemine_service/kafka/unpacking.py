@@ -8,9 +8,9 @@ from kafka.errors import CorruptRecordError
 
 from tidemine.common.arrays import Bytes, Ints, offsets_of
 from tidemine.common.compiled import kernel, step
+from tidemine.common.slices import Slices
 from tidemine_service.ingest.headers import Headers
 from tidemine_service.ingest.records import Records
-from tidemine_service.ingest.slices import Slices
 from tidemine_service.kafka.internals import WholeBatch
 
 _LOG_APPEND_TIME = 1
