@@ -102,7 +102,7 @@ def _decode_each(
         body, errors = strip_registry_header(bodies[row]), []
         for shape in shapes:
             if not isinstance(outcome := _attempt(body, shape), Exception):
-                good.append(packer(shape)(outcome) if _packer(shape) else outcome)
+                good.append(own_pack(outcome) if (own_pack := _packer(shape)) else outcome)
                 break
             errors.append(outcome)
         else:

@@ -86,14 +86,14 @@ class Decoder:
 
     def messages(self, records: Records) -> Messages:
         """Raises RegistryAwayError, and then nothing has changed."""
-        values, message_keys = records.values, list(records.keys)
+        values = records.values
         values, unread = self.registry.to_json(list(values)) if self.registry else (values, [])
         if self._debezium is None:
             decoded, rows = decode_messages(values, self._shapes), None
         else:
-            decoded, rows = self._changes(self._debezium, values, message_keys)
+            decoded, rows = self._changes(self._debezium, values, list(records.keys))
         rejections = {rejection.position: rejection for rejection in (*decoded.rejections, *unread)}
-        keys = self._keys(records, message_keys, decoded, rejections)
+        keys = self._keys(records, decoded, rejections)
         messages, times, places, _, actions = decoded
         if rejections and not (kept := ~np.isin(places, list(rejections))).all():
             chosen = np.flatnonzero(kept).tolist()
@@ -129,17 +129,11 @@ class Decoder:
             places=rows.places[decoded.places], rejections=rejections + rows.rejections
         ), good
 
-    def _keys(
-        self,
-        records: Records,
-        message_keys: list[bytes | None],
-        decoded: Decoded,
-        rejections: dict[int, Rejection],
-    ) -> Array:
+    def _keys(self, records: Records, decoded: Decoded, rejections: dict[int, Rejection]) -> Array:
         """Adds a rejection for each message that lacks the key's header."""
         mapping, places = self.mapping, decoded.places
         if mapping.uses_message_key:
-            return key_texts(message_keys, mapping.key_format, self.registry)[places]
+            return key_texts(list(records.keys), mapping.key_format, self.registry)[places]
         if mapping.key_header is None:
             keys = keys_of([message.key for message in decoded.messages])
             return np.full(len(places), None) if keys is None else keys
