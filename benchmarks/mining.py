@@ -27,8 +27,8 @@ from benchmarks.peers.spmf import Jvm, Spmf
 from tidemine.output.writers import write
 from tidemine.result import Result
 
-# A peer's first run is cold, so it may take this many times the best warm time and still win.
 _DENSE_UTILITY = ("utility-chess", "utility-mushroom", "utility-connect", "utility-dense")
+# A peer's first run is cold, so it may take this many times the best warm time and still win.
 _COLD_ALLOWANCE = 3
 
 
